@@ -1,8 +1,9 @@
+import { tuneHeap } from '../src/cli/heap.js';
 import { StoredState } from '../src/engine/restore.js';
 import { Task } from '../src/engine/task.js';
 import { AvroCodec } from '../src/kafka/avro-codec.js';
+import { Cargo } from '../src/kafka/cargo.js';
 import type { Registry } from '../src/kafka/registry.js';
-import { writeBatches } from '../src/kafka/wire/write-batches.js';
 import { MemoryEngine } from '../src/memory/memory-engine.js';
 import type { AgentEvent } from '../src/messages/events/catalog.js';
 import { eventTopic, TOPIC_SCHEMAS } from '../src/messages/topics.js';
@@ -10,7 +11,7 @@ import type { ModelReply } from '../src/model/request.js';
 import { policySchema } from '../src/policy/policy.js';
 import { POLICY } from './load.js';
 
-const BATCH = 1000;
+const [SLICE, BATCH] = [64, 1024];
 const REPLY: ModelReply = {
   status: 'answered',
   text: '{"error_class":"transient","confidence":"high"}',
@@ -18,6 +19,8 @@ const REPLY: ModelReply = {
   inputTokens: 0,
   outputTokens: 0,
 };
+
+tuneHeap();
 
 let schemaIds = 0;
 const codec = new AvroCodec({ idOf: async () => ++schemaIds } as unknown as Registry, '');
@@ -28,6 +31,7 @@ export class LoneTask {
   outputBytes = 0;
   private now = Date.now();
   private readonly task: Task;
+  private readonly cargo = new Cargo();
   private readonly tickets: string[] = [];
 
   constructor() {
@@ -65,9 +69,13 @@ export class LoneTask {
   }
 
   work(): this {
-    while (this.task.work(this.now, BATCH) > 0) {
-      const { outputs = [], errands = [] } = this.task.takeBatch(this.now) ?? {};
-      for (const batch of writeBatches(outputs, this.now)) this.outputBytes += batch.length;
+    const { task, cargo } = this;
+    for (let done = SLICE; done > 0; cargo.clear()) {
+      for (done = 0; done < BATCH && task.work(this.now, SLICE) > 0; done += SLICE)
+        cargo.add(task.takeInstalment(1)?.outputs ?? []);
+      const { outputs = [], errands = [] } = task.takeBatch(this.now) ?? {};
+      for (const writer of cargo.add(outputs).topics.values())
+        for (const batch of writer.finish(this.now)) this.outputBytes += batch.length;
       for (const { ticket } of errands) this.tickets.push(ticket);
     }
     return this;

@@ -1,24 +1,22 @@
 import type { AddressInfo } from 'node:net';
-import type { Logger } from 'pino';
-import type { Batch } from '../engine/batch.js';
 import { Processor } from '../kafka/processor.js';
 import { integerSetting, kafkaSettings } from '../kafka/settings.js';
-import type { AuditRecord } from '../messages/audit.js';
-import type { Review } from '../messages/review.js';
-import { TOPIC } from '../messages/topics.js';
 import { modelFromEnv } from '../model/settings.js';
+import { CommitReport } from '../monitoring/commit-report.js';
 import { serveHealth } from '../monitoring/health.js';
 import { createLogger } from '../monitoring/logger.js';
 import { Metrics } from '../monitoring/metrics.js';
 import { Webhook } from '../monitoring/webhook.js';
 import { loadPolicy } from '../policy/load.js';
 import type { JsonOption } from './conventions.js';
+import { tuneHeap } from './heap.js';
 import { untilInterrupted } from './session.js';
 
 const DEFAULT_HTTP_PORT = 9464;
 const DEFAULT_SESSION_TIMEOUT_MS = 10_000;
 
 export async function run(options: JsonOption & { policy?: string; skipLostOffsets?: boolean }): Promise<void> {
+  tuneHeap();
   const { env } = process;
   const stop = untilInterrupted();
   const log = createLogger(env, options.json);
@@ -29,21 +27,13 @@ export async function run(options: JsonOption & { policy?: string; skipLostOffse
   const policy = await loadPolicy(options.policy ?? env.ARBITER_POLICY);
   const model = await modelFromEnv(env, policy.model);
   const metrics = new Metrics(model);
-  const onCommit = (batch: Batch, seconds: number): void => {
-    metrics.countBatch(batch, seconds);
-    for (const { topic, message } of batch.outputs) {
-      if (topic === TOPIC.audit) logAudit(log, message as AuditRecord);
-      else if (topic === TOPIC.reviews && (message as Review | undefined)?.status === 'open')
-        webhook?.announce(message as Review);
-    }
-  };
   const processor = new Processor({
     settings,
     policy,
     model,
     log,
     sessionTimeoutMs,
-    onCommit,
+    watchCommit: () => new CommitReport(metrics, log, webhook),
     skipsLostOffsets: options.skipLostOffsets === true,
   });
   metrics.watch(processor);
@@ -54,21 +44,4 @@ export async function run(options: JsonOption & { policy?: string; skipLostOffse
   log.info('stopped');
   // Model calls that are still out would be asked again by the next owner anyway.
   process.stderr.write('', () => process.exit());
-}
-
-function logAudit(
-  log: Logger,
-  { input, kind, key, event_id, summary, complaints, dead_letter_id, attempts, operator }: AuditRecord,
-): void {
-  if (complaints.length > 0)
-    log.warn({ kind, key, event_id, complaints }, 'violation: the validators rejected a proposal');
-  if (input === 'state') log.error({ kind, key, summary }, 'corrupt state');
-  else if (dead_letter_id !== undefined)
-    log.warn(
-      { kind, key, event_id, dead_letter_id, summary },
-      operator === undefined ? 'dead letter' : 'an operator acted on a dead letter',
-    );
-  else if (attempts.at(-1)?.verdict === 'unavailable')
-    log.warn({ kind, key, event_id, cause: attempts.at(-1)?.complaints }, 'decided without the model');
-  else if (log.isLevelEnabled('debug')) log.debug({ input, kind, key, event_id, summary }, 'decided');
 }

@@ -1,4 +1,5 @@
 import type { Measurement } from '../handlers/handler.js';
+import { TOPIC } from '../messages/topics.js';
 import type { ModelRequest } from '../model/request.js';
 import type { NewRecord } from './log-record.js';
 
@@ -19,21 +20,28 @@ export interface Errand {
   readonly request: ModelRequest;
 }
 
-/** What a task asks its driver to do, in this order. */
-export interface Batch {
+/** Records for one transaction, and what deciding them measured. */
+export interface Instalment {
+  /** The state is among them. Of two records with one key, the later counts. */
+  readonly outputs: readonly Output[];
+  readonly measurements: readonly Measurement[];
+}
+
+/**
+ * What a task asks its driver to do: append the hand-offs, commit the outputs in one transaction behind every instalment
+ * that was taken since the last batch, and run the errands. The input offsets are among the outputs.
+ */
+export interface Batch extends Instalment {
   /** Append these, outside any transaction, and wait until they are acknowledged. */
   readonly handOffs: readonly HandOff[];
-  /** Append these in one transaction. The state and the input offsets are among them. */
-  readonly outputs: readonly Output[];
   /** Once that has committed, put these to the model. */
   readonly errands: readonly Errand[];
-  readonly measurements: readonly Measurement[];
   /** The next offset of each input topic, as stored in this batch. */
   readonly offsets: Readonly<Record<string, number>>;
 }
 
 export interface StateWriter {
-  /** Of several writes to one key in a batch, only the last is made into a record. Null deletes. */
+  /** Of several writes to one key in an instalment, only the last is made into a record. Null deletes. */
   writeState(key: string, seal: (() => string) | null): void;
 }
 
@@ -45,10 +53,16 @@ export class Outbox implements StateWriter {
   measurements: Measurement[] = [];
   /** Roughly what the batch will weigh. */
   bytes = 0;
-  private readonly state = new Map<string, (() => string) | null>();
+  private state = new Map<string, (() => string) | null>();
+  private hasGivenOutputs = false;
 
   get isEmpty(): boolean {
-    return this.outputs.length + this.handOffs.length + this.errands.length + this.state.size === 0;
+    return !this.hasGivenOutputs && this.held + this.handOffs.length + this.errands.length === 0;
+  }
+
+  /** Records that no instalment has taken yet. */
+  get held(): number {
+    return this.outputs.length + this.state.size;
   }
 
   writeState(key: string, seal: (() => string) | null): void {
@@ -60,11 +74,18 @@ export class Outbox implements StateWriter {
     this.bytes += output.value?.length ?? 0;
   }
 
-  take(stateTopic: string, offsets: Batch['offsets']): Batch {
-    const { handOffs, outputs, errands, measurements } = this;
-    for (const [key, seal] of this.state) outputs.push({ topic: stateTopic, key, value: seal && seal() });
-    this.state.clear();
-    [this.handOffs, this.outputs, this.errands, this.measurements, this.bytes] = [[], [], [], [], 0];
+  takeInstalment(): Instalment {
+    const { outputs, measurements } = this;
+    this.state.forEach((seal, key) => outputs.push({ topic: TOPIC.state, key, value: seal && seal() }));
+    this.hasGivenOutputs ||= outputs.length > 0;
+    [this.outputs, this.measurements, this.state] = [[], [], new Map()];
+    return { outputs, measurements };
+  }
+
+  take(offsets: Batch['offsets']): Batch {
+    const { handOffs, errands } = this;
+    const { outputs, measurements } = this.takeInstalment();
+    [this.handOffs, this.errands, this.bytes, this.hasGivenOutputs] = [[], [], 0, false];
     return { handOffs, outputs, errands, measurements, offsets };
   }
 }

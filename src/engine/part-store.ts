@@ -1,5 +1,6 @@
 import TinyQueue from 'tinyqueue';
 import { ROOT_PART } from '../handlers/handler.js';
+import { quote } from '../messages/json/stringify.js';
 import type { StateWriter } from './batch.js';
 import { Part, type Content, type OpenReview, type Owner, type PartMeta } from './part.js';
 
@@ -11,25 +12,25 @@ interface Entry {
 
 export const keyId = (owner: Owner, key: string): string => `${owner} ${key}`;
 
+const partKey = (owner: Owner, key: string, name: string): string => `["part","${owner}",${quote(key)},${quote(name)}]`;
+
 const byTime = (a: Entry, b: Entry): number => a.at - b.at || a.order - b.order;
 
 /** One partition's keyed state, and the order in which its parts fall due. */
 export class PartStore {
   size = 0;
+  keyCount = 0;
   timers = 0;
-  private readonly keys = new Map<string, Map<string, Part>>();
+  /** By owner, key and name. */
+  private readonly owners = new Map<Owner, Map<string, Map<string, Part>>>();
   private readonly reviewed = new Set<Part>();
   private queue = new TinyQueue<Entry>([], byTime);
   private entriesMade = 0;
 
   constructor(private readonly writer: StateWriter) {}
 
-  get keyCount(): number {
-    return this.keys.size;
-  }
-
   partsOf(owner: Owner, key: string): ReadonlyMap<string, Part> | undefined {
-    return this.keys.get(keyId(owner, key));
+    return this.owners.get(owner)?.get(key);
   }
 
   *openReviews(): Iterable<OpenReview> {
@@ -38,15 +39,19 @@ export class PartStore {
 
   put(owner: Owner, key: string, name: string, meta: PartMeta, valueText: string): void {
     const part = this.load(owner, key, name, { meta, valueText });
-    const recordKey = JSON.stringify(['part', owner, key, name]);
+    const recordKey = partKey(owner, key, name);
     this.writer.writeState(recordKey, () => part.seal(recordKey));
   }
 
   /** Takes in a part that is already stored. */
   load(owner: Owner, key: string, name: string, content: Content): Part {
-    const id = keyId(owner, key);
-    let parts = this.keys.get(id);
-    if (parts === undefined) this.keys.set(id, (parts = new Map()));
+    let keys = this.owners.get(owner);
+    if (keys === undefined) this.owners.set(owner, (keys = new Map()));
+    let parts = keys.get(key);
+    if (parts === undefined) {
+      keys.set(key, (parts = new Map()));
+      this.keyCount++;
+    }
     let part = parts.get(name);
     if (part === undefined) {
       parts.set(name, (part = new Part(owner, key, name)));
@@ -63,13 +68,13 @@ export class PartStore {
 
   /** Forgets a part that is due and has no timer. The root stays while any other part does. */
   expire(part: Part): void {
-    const id = keyId(part.owner, part.key);
-    const parts = this.keys.get(id);
+    const keys = this.owners.get(part.owner);
+    const parts = keys?.get(part.key);
     if (parts === undefined || (part.name === ROOT_PART && parts.size > 1)) return;
     parts.delete(part.name);
     this.size--;
-    this.writer.writeState(JSON.stringify(['part', part.owner, part.key, part.name]), null);
-    if (parts.size === 0) this.keys.delete(id);
+    this.writer.writeState(partKey(part.owner, part.key, part.name), null);
+    if (parts.size === 0 && keys?.delete(part.key)) this.keyCount--;
     const root = parts.size === 1 ? parts.get(ROOT_PART) : undefined;
     if (root) this.schedule(root);
   }

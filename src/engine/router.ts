@@ -1,4 +1,4 @@
-import { readDecoded, SchemaNeeded, type Decoded } from '../messages/codec.js';
+import { readDecoded, SchemaNeeded } from '../messages/codec.js';
 import { command as commandSchema, type Command } from '../messages/command.js';
 import { originId, type DeadLetterReason, type Origin } from '../messages/dead-letter.js';
 import { EVENTS, keyOf, type AgentEvent, type EventType } from '../messages/events/catalog.js';
@@ -54,17 +54,23 @@ export class Router {
 
   private take(arrival: Arrival, via: Origin, now: number): void {
     const type = EVENT_TOPICS.get(arrival.origin.topic);
-    let decoded: Decoded | undefined;
+    let shown: unknown;
     let message: AgentEvent | Command;
     try {
-      decoded = this.decode(arrival.value, type ? MAX_EVENT_BYTES : MAX_COMMAND_BYTES);
-      message = type
-        ? (Object.assign(readDecoded(EVENTS[type].schema, decoded), { type }) as AgentEvent)
-        : readDecoded(commandSchema, decoded);
+      const { codec } = this.bench.setup;
+      const bytes = withinLimit(arrival.value, type ? MAX_EVENT_BYTES : MAX_COMMAND_BYTES);
+      let read = type && codec.readAtOnce?.(arrival.origin.topic, bytes);
+      if (read === undefined) {
+        const decoded = codec.decode(bytes);
+        shown = decoded.value;
+        read = readDecoded(type ? EVENTS[type].schema : commandSchema, decoded);
+      }
+      if (type) (read as { type?: EventType }).type = type;
+      message = read as AgentEvent | Command;
     } catch (error) {
       if (error instanceof SchemaNeeded) throw error;
       const fault = error instanceof InputError ? error : new InputError('undecodable', String(error));
-      const subject = salvage(type, decoded);
+      const subject = salvage(type, shown);
       // The key's owner rejects it, so that all that is said about a key stands on one partition.
       if (subject.key === undefined || !this.handsOff(subject.key, arrival, via))
         this.reject(arrival, subject, fault, now);
@@ -76,14 +82,8 @@ export class Router {
     } catch (error) {
       if (error instanceof SchemaNeeded) throw error;
       // A fault in the engine itself would otherwise meet this record again after every restore.
-      this.reject(arrival, salvage(type, decoded), { fault: 'handler_failed', message: messageOf(error) }, now);
+      this.reject(arrival, salvage(type, message), { fault: 'handler_failed', message: messageOf(error) }, now);
     }
-  }
-
-  private decode(value: Buffer | null, limit: number): Decoded {
-    if (value === null || value.length === 0) throw new InputError('undecodable', 'the record has no value');
-    if (value.length > limit) throw tooLarge(value.length);
-    return this.bench.setup.codec.decode(value);
   }
 
   private takeEvent(event: AgentEvent, arrival: Arrival, via: Origin, now: number): void {
@@ -124,7 +124,7 @@ export class Router {
 
   private requireSchema(value: Buffer): void {
     try {
-      this.decode(value, MAX_EVENT_BYTES);
+      this.bench.setup.codec.decode(withinLimit(value, MAX_EVENT_BYTES));
     } catch (error) {
       if (error instanceof SchemaNeeded) throw error;
     }
@@ -157,10 +157,16 @@ export class Router {
   }
 }
 
+function withinLimit(value: Buffer | null, limit: number): Buffer {
+  if (value === null || value.length === 0) throw new InputError('undecodable', 'the record has no value');
+  if (value.length > limit) throw tooLarge(value.length);
+  return value;
+}
+
 /** The ids that an invalid event still shows, so that its sender can be told. */
-function salvage(type: EventType | undefined, decoded: Decoded | undefined): Subject {
+function salvage(type: EventType | undefined, shown: unknown): Subject {
   const field = (name: string): string | undefined => {
-    const value = isJsonObject(decoded?.value) ? getKey(decoded.value, name) : undefined;
+    const value = isJsonObject(shown) ? getKey(shown, name) : undefined;
     const text = typeof value === 'string' || isJsonNumber(value) ? String(value) : '';
     return text.length > 0 && text.length <= MAX_NAME_LENGTH ? text : undefined;
   };

@@ -1,10 +1,8 @@
 import { hash } from 'node:crypto';
 import type { EnginePolicy } from '../policy/engine.js';
 import type { StateWriter } from './batch.js';
+import { MARK_LENGTH, MarkSet } from './mark-set.js';
 import { seal } from './stored.js';
-
-// 96 bits: a false match would lose an event, and at this length a trillion events a day would not give one in an age.
-const MARK_LENGTH = 16;
 
 interface Chunk {
   readonly at: number;
@@ -15,7 +13,7 @@ const recordKey = (number: number): string => `["seen",${number}]`;
 
 /** The events that a partition has taken lately, stored as one record for each transaction. */
 export class SeenEvents {
-  private readonly marks = new Set<string>();
+  private readonly marks = new MarkSet();
   /** Oldest first. */
   private readonly chunks = new Map<number, Chunk>();
   private oldest: [number, Chunk] | undefined;
@@ -29,9 +27,9 @@ export class SeenEvents {
 
   /** Whether the event is new. From now on it is not. */
   admit(type: string, key: string, eventId: string): boolean {
+    // 96 bits: a false match would lose an event, and a trillion events a day would not give one in an age.
     const mark = hash('sha256', `${type} ${key.length} ${key}${eventId}`, 'base64url').slice(0, MARK_LENGTH);
-    if (this.marks.has(mark)) return false;
-    this.marks.add(mark);
+    if (!this.marks.add(mark, 0)) return false;
     this.fresh += mark;
     return true;
   }
@@ -39,7 +37,7 @@ export class SeenEvents {
   /** Takes in a stored chunk. Call it in order of `number`. */
   load(number: number, meta: unknown): void {
     const chunk = meta as Chunk;
-    for (const mark of split(chunk.marks)) this.marks.add(mark);
+    for (let at = 0; at < chunk.marks.length; at += MARK_LENGTH) this.marks.add(chunk.marks, at);
     this.keep(number, chunk);
   }
 
@@ -52,7 +50,7 @@ export class SeenEvents {
     this.writer.writeState(recordKey(number), () => seal(recordKey(number), chunk));
     while (this.oldest !== undefined && this.oldest[0] !== number && this.isSurplus(this.oldest[1], now)) {
       const [oldNumber, { marks }] = this.oldest;
-      for (const mark of split(marks)) this.marks.delete(mark);
+      for (let at = 0; at < marks.length; at += MARK_LENGTH) this.marks.delete(marks, at);
       this.chunks.delete(oldNumber);
       this.writer.writeState(recordKey(oldNumber), null);
       this.oldest = this.firstAfter(oldNumber);
@@ -80,8 +78,4 @@ export class SeenEvents {
     const remaining = this.marks.size - chunk.marks.length / MARK_LENGTH;
     return remaining >= this.policy.dedupe_max_events || chunk.at < now - this.policy.dedupe_window_ms;
   }
-}
-
-function* split(marks: string): Iterable<string> {
-  for (let at = 0; at < marks.length; at += MARK_LENGTH) yield marks.slice(at, at + MARK_LENGTH);
 }

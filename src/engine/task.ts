@@ -1,7 +1,6 @@
 import { SchemaNeeded } from '../messages/codec.js';
-import { TOPIC } from '../messages/topics.js';
 import type { ModelReply } from '../model/request.js';
-import { Outbox, type Batch } from './batch.js';
+import { Outbox, type Batch, type Instalment } from './batch.js';
 import type { Workbench } from './effects.js';
 import { Intake, oldest, type Lane } from './intake.js';
 import { Keys } from './keys.js';
@@ -109,6 +108,14 @@ export class Task {
     return this.outbox.bytes >= MAX_BATCH_BYTES;
   }
 
+  /**
+   * The next batch's records so far, if there are at least `least`. A driver that turns them into bytes at once lets their
+   * objects be collected while that is cheap. They still belong to the batch's transaction.
+   */
+  takeInstalment(least: number): Instalment | undefined {
+    return this.outbox.held >= least ? this.outbox.takeInstalment() : undefined;
+  }
+
   takeBatch(now: number): Batch | undefined {
     this.seen.flush(now);
     const { handedIn, hasHandedOff } = this.router;
@@ -126,7 +133,7 @@ export class Task {
       hasHandedOff,
     };
     this.outbox.writeState(PROGRESS_KEY, () => seal(PROGRESS_KEY, progress));
-    return this.outbox.take(TOPIC.state, offsets);
+    return this.outbox.take(offsets);
   }
 
   /** When a timer or an expiry next falls due. */

@@ -1,8 +1,12 @@
-import avro from 'avsc';
 import { LRUCache } from 'lru-cache';
+import type { z } from 'zod';
 import { compileDecoder, type AvroType } from '../messages/avro/decoder.js';
-import { avroConverter, avroSchemaOf } from '../messages/avro/schema.js';
+import { compileEncoder, type Encode } from '../messages/avro/encoder.js';
+import { compileOwnReader } from '../messages/avro/own-reader.js';
+import { avroSchemaOf } from '../messages/avro/schema.js';
+import { ByteSink } from '../messages/byte-sink.js';
 import { jsonCodec, SchemaNeeded, type Codec, type Decoded } from '../messages/codec.js';
+import { compiled } from '../messages/compiled.js';
 import { InputError } from '../messages/input-error.js';
 import { shapeOf } from '../messages/shape.js';
 import { schemaOf } from '../messages/topics.js';
@@ -17,10 +21,12 @@ const UNKNOWN_FOR_MS = 10_000;
 
 type Decode = (bytes: Buffer) => Decoded;
 
-interface Encoder {
+/** This release's schema for a topic. Its functions are made when first needed. */
+interface OwnSchema {
   readonly id: number;
-  readonly type: avro.Type;
-  readonly convert: (message: unknown) => unknown;
+  readonly schema: z.ZodType;
+  encode?: Encode;
+  read?: ReturnType<typeof compileOwnReader>;
 }
 
 function refusal(fault: 'unknown_schema' | 'undecodable', problem: string): Decode {
@@ -32,11 +38,11 @@ function refusal(fault: 'unknown_schema' | 'undecodable', problem: string): Deco
 /** Writes Confluent-framed Avro, and reads that or plain JSON. Only `prepare` and `fetchSchema` touch the registry. */
 export class AvroCodec implements Codec {
   readonly contentType = 'application/avro';
-  private readonly encoders = new Map<string, Encoder>();
+  private readonly own = new Map<string, OwnSchema>();
   private readonly decoders = new LRUCache<number, Decode>({ max: SCHEMAS_KEPT });
   private readonly preparing = new Map<string, Promise<void>>();
   private readonly fetching = new Map<number, Promise<void>>();
-  private readonly scratch = Buffer.allocUnsafeSlow(64 * 1024);
+  private readonly out = new ByteSink(32 * 1024);
 
   constructor(
     private readonly registry: Registry,
@@ -61,23 +67,28 @@ export class AvroCodec implements Codec {
       await this.registry.check();
       throw new UsageError(`This release's schema for ${subject} is not registered. Run arbiter topics apply`);
     }
-    const type = avro.Type.forSchema(schema as avro.Schema, { wrapUnions: false });
-    this.encoders.set(topic, { id, type, convert: avroConverter(shapeOf(schemaOf(topic))) });
+    this.own.set(topic, { id, schema: schemaOf(topic) });
     this.decoders.set(id, decoderFor(id, { schema: JSON.stringify(schema) }));
   }
 
   encode(topic: string, message: object): Buffer {
-    const encoder = this.encoders.get(topic);
-    if (encoder === undefined) throw new Error(`The codec was not prepared for ${topic}`);
-    const value = encoder.convert(message);
-    // avsc answers a buffer that is too small with the negative of what is missing.
-    const end = encoder.type.encode(value, this.scratch, FRAME_BYTES);
-    const bytes = Buffer.allocUnsafe(end < 0 ? this.scratch.length - end : end);
-    if (end < 0) encoder.type.encode(value, bytes, FRAME_BYTES);
-    else this.scratch.copy(bytes, 0, 0, end);
-    bytes[0] = 0;
-    bytes.writeInt32BE(encoder.id, 1);
-    return bytes;
+    const own = this.own.get(topic);
+    if (own === undefined) throw new Error(`The codec was not prepared for ${topic}`);
+    const { out } = this;
+    // A message that was refused has left its start behind.
+    out.truncate(0);
+    out.byte(0);
+    for (let shift = 24; shift >= 0; shift -= 8) out.byte(own.id >>> shift);
+    (own.encode ??= compileEncoder(shapeOf(own.schema)))(message, out);
+    return out.take();
+  }
+
+  readAtOnce(topic: string, bytes: Buffer): object | undefined {
+    const own = this.own.get(topic);
+    if (own === undefined || bytes.length < FRAME_BYTES || bytes[0] !== 0 || bytes.readInt32BE(1) !== own.id)
+      return undefined;
+    const value = (own.read ??= compileOwnReader(shapeOf(own.schema)))(bytes, FRAME_BYTES);
+    return value === undefined ? undefined : (compiled(own.schema).safeParse(value).data as object | undefined);
   }
 
   decode(bytes: Buffer): Decoded {
@@ -101,7 +112,7 @@ export class AvroCodec implements Codec {
     const stored = await this.registry.schemaWithId(id);
     if (typeof stored?.schema === 'string') return void this.decoders.set(id, decoderFor(id, stored));
     // A proxy's 404, or a registry that has lost its data, would deny our own schema too.
-    const [own] = this.encoders.values();
+    const [own] = this.own.values();
     if (own === undefined) await this.registry.check();
     else if (!(await this.registry.schemaWithId(own.id))?.schema)
       throw new Error("The schema registry no longer knows Arbiter's own schemas");

@@ -4,6 +4,7 @@ import { lastingFault, persist, typeOf } from './faults.js';
 import type { Address, KafkaSettings } from './settings.js';
 import { Channel } from './wire/channel.js';
 import { createErrorFromCode, protocolRequest, unjudged, type ProtocolRequest } from './wire/kafkajs.js';
+import type { RawRequest } from './wire/raw-request.js';
 import type { TopicPartition } from './wire/requests.js';
 
 const [UNKNOWN_TOPIC, LEADER_NOT_AVAILABLE, NOT_AUTHORIZED] = [3, 5, 29];
@@ -27,7 +28,7 @@ export class Connections {
 
   constructor(private readonly settings: KafkaSettings) {}
 
-  send<Response>(address: Address, request: ProtocolRequest): Promise<Response> {
+  send<Response>(address: Address, request: ProtocolRequest | RawRequest): Promise<Response> {
     let channel = this.channels.get(addressText(address));
     if (channel === undefined) this.channels.set(addressText(address), (channel = new Channel(this.settings, address)));
     if (this.isClosed) channel.close();

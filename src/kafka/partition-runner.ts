@@ -1,12 +1,13 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import type { Batch } from '../engine/batch.js';
+import type { Batch, Instalment } from '../engine/batch.js';
 import type { EngineSetup } from '../engine/setup.js';
 import { Task } from '../engine/task.js';
 import { INPUT_TOPICS, TOPIC } from '../messages/topics.js';
 import { messageOf } from '../messages/usage-error.js';
 import type { Model } from '../model/model.js';
 import type { AvroCodec } from './avro-codec.js';
+import { Cargo } from './cargo.js';
 import type { Cluster } from './cluster.js';
 import { lastingFault, pauseAfter, persist, typeOf } from './faults.js';
 import type { Fetcher } from './fetcher.js';
@@ -19,10 +20,29 @@ import { Wakeup } from './wakeup.js';
 
 /** Inputs decided before the event loop gets a turn, so that heartbeats and commits are never starved. */
 const SLICE = 64;
+/** A partition that keeps up stays below this, and so writes a key's state once in a transaction. */
+const LEAST_INSTALMENT = 128;
 const LONGEST_SLICE_MS = 10;
 const IDLE_MS = 250;
 /** A transaction costs three requests however little it holds, so a busy partition starts none sooner. */
 const LEAST_COMMIT_GAP_MS = 50;
+
+/** Sees one transaction's records as they are made. They count only once it is told of the commit. */
+export interface CommitWatcher {
+  see(instalment: Instalment): void;
+  committed(handOffs: number, seconds: number): void;
+}
+
+/** A transaction that is being filled. */
+interface Load {
+  readonly cargo: Cargo;
+  readonly watcher: CommitWatcher;
+}
+
+function stow({ cargo, watcher }: Load, instalment: Instalment): void {
+  cargo.add(instalment.outputs);
+  watcher.see(instalment);
+}
 
 /** What the runners of one instance share. */
 export interface RunnerContext {
@@ -36,7 +56,7 @@ export interface RunnerContext {
   readonly skipsLostOffsets: boolean;
   /** `isStale` after the broker has refused a record as too large, so that the limit is looked up again. */
   setup(isStale: boolean): Promise<EngineSetup>;
-  onCommit(batch: Batch, seconds: number): void;
+  watchCommit(): CommitWatcher;
 }
 
 /** Drives one partition's task: confirm ownership, fence, restore, work, and all of that again after any failure. */
@@ -133,11 +153,13 @@ export class PartitionRunner {
     let isCommitting = false;
     let isFetchingSchema = false;
     let nextCommitAt = 0;
+    let load: Load = { cargo: new Cargo(), watcher: this.context.watchCommit() };
+    let lastCargo = new Cargo();
     const inBackground = (job: Promise<void>, done: () => void): void =>
       void job.then(done, fail).then(this.news.raise);
     for (;;) {
       signal.throwIfAborted();
-      const hasMore = !this.isFinishing && this.workSlice(task);
+      const hasMore = !this.isFinishing && this.workSlice(task, load);
       if (task.neededSchema !== undefined && !isFetchingSchema) {
         isFetchingSchema = true;
         inBackground(
@@ -150,7 +172,12 @@ export class PartitionRunner {
       if (batch) {
         isCommitting = true;
         nextCommitAt = performance.now() + LEAST_COMMIT_GAP_MS;
-        inBackground(this.commit(task, batch, writer, signal), () => (isCommitting = false));
+        stow(load, batch);
+        // Not the batch itself, whose records would then be kept for as long as the commit takes.
+        const { handOffs, errands, offsets } = batch;
+        inBackground(this.commit(task, load, { handOffs, errands, offsets }, writer, signal), () => (isCommitting = false));
+        lastCargo.clear();
+        [load, lastCargo] = [{ cargo: lastCargo, watcher: this.context.watchCommit() }, load.cargo];
       }
       if (this.isFinishing && !isCommitting) return;
       this.context.fetcher.poll();
@@ -165,19 +192,24 @@ export class PartitionRunner {
     }
   }
 
-  private workSlice(task: Task): boolean {
+  private workSlice(task: Task, load: Load): boolean {
     const until = Date.now() + LONGEST_SLICE_MS;
-    for (let now = Date.now(); now < until; now = Date.now()) if (task.work(now, SLICE) < SLICE) return false;
+    for (let now = Date.now(); now < until; now = Date.now()) {
+      const done = task.work(now, SLICE);
+      const instalment = task.takeInstalment(LEAST_INSTALMENT);
+      if (instalment) stow(load, instalment);
+      if (done < SLICE) return false;
+    }
     return true;
   }
 
-  private async commit(task: Task, batch: Batch, writer: TransactionalWriter, signal: AbortSignal): Promise<void> {
+  private async commit(task: Task, { cargo, watcher }: Load, batch: Omit<Batch, keyof Instalment>, writer: TransactionalWriter, signal: AbortSignal): Promise<void> {
     const { appender, group, model } = this.context;
     const started = performance.now();
     await Promise.all(batch.handOffs.map((handOff) => appender.append(TOPIC.handOffs, handOff.partition, [handOff])));
-    await writer.commit(batch.outputs);
+    await writer.commit(cargo);
     group.noteOffsets(this.partition, batch.offsets);
-    this.context.onCommit(batch, (performance.now() - started) / 1000);
+    watcher.committed(batch.handOffs.length, (performance.now() - started) / 1000);
     for (const { ticket, request } of batch.errands) {
       void model?.ask(request, signal).then((reply) => {
         if (signal.aborted) return;

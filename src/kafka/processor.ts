@@ -1,7 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import type { Batch } from '../engine/batch.js';
 import type { EngineSetup } from '../engine/setup.js';
 import { SharedView } from '../engine/shared-view.js';
 import { HANDLERS } from '../handlers/handlers.js';
@@ -15,7 +14,7 @@ import { Fetcher } from './fetcher.js';
 import { followView } from './follow-view.js';
 import { Group } from './group.js';
 import { KafkaLog } from './kafka-log.js';
-import { PartitionRunner, type RunnerContext } from './partition-runner.js';
+import { PartitionRunner, type CommitWatcher, type RunnerContext } from './partition-runner.js';
 import { Appender } from './produce.js';
 import type { KafkaSettings } from './settings.js';
 
@@ -34,7 +33,7 @@ export interface ProcessorOptions {
   readonly log: Logger;
   readonly sessionTimeoutMs: number;
   readonly skipsLostOffsets: boolean;
-  readonly onCommit: (batch: Batch, seconds: number) => void;
+  readonly watchCommit: () => CommitWatcher;
 }
 
 /** One instance of `arbiter run`: its share of the partitions, from start to shutdown. */
@@ -60,7 +59,7 @@ export class Processor {
 
   /** Works until `stop` aborts, then commits what is finished and leaves the group. Rejects if it cannot go on. */
   async run(stop: AbortSignal): Promise<void> {
-    const { settings, log, model, sessionTimeoutMs, skipsLostOffsets, onCommit } = this.options;
+    const { settings, log, model, sessionTimeoutMs, skipsLostOffsets, watchCommit } = this.options;
     const { signal } = this.closing;
     setMaxListeners(0, signal);
     const kafka = await KafkaLog.open(settings);
@@ -95,7 +94,7 @@ export class Processor {
       model,
       log,
       skipsLostOffsets,
-      onCommit,
+      watchCommit,
       setup: currentSetup,
     };
     try {

@@ -1,6 +1,7 @@
 import { BARRIER_KEY, StoredState } from '../engine/restore.js';
 import { seal } from '../engine/stored.js';
 import { TOPIC } from '../messages/topics.js';
+import { Cargo } from './cargo.js';
 import type { Cluster } from './cluster.js';
 import { readPages } from './read-pages.js';
 import type { TransactionalWriter } from './transactions.js';
@@ -15,7 +16,7 @@ export async function readState(
   partition: number,
   signal: AbortSignal,
 ): Promise<StoredState> {
-  const written = await writer.commit([{ topic: TOPIC.state, key: BARRIER_KEY, value: seal(BARRIER_KEY, {}) }]);
+  const written = await writer.commit(new Cargo().add([{ topic: TOPIC.state, key: BARRIER_KEY, value: seal(BARRIER_KEY, {}) }]));
   const barrier = written.get(TOPIC.state) ?? -1;
   if (barrier < 0) throw new Error('The broker did not say where the barrier was written');
   const stored = new StoredState();

@@ -1,10 +1,9 @@
-import type { Output } from '../engine/batch.js';
+import type { Cargo } from './cargo.js';
 import { Connections, type Cluster } from './cluster.js';
 import { isPassing, persist, typeOf } from './faults.js';
 import { ship, type Shipment } from './produce.js';
 import type { Address } from './settings.js';
 import { protocolRequest, unjudged, createErrorFromCode, type Api, type ProtocolRequest } from './wire/kafkajs.js';
-import { writeBatches } from './wire/write-batches.js';
 
 /** How long a crashed owner's open transaction can hold back readers, if no new owner ends it sooner. */
 const TRANSACTION_TIMEOUT_MS = 20_000;
@@ -44,22 +43,17 @@ export class TransactionalWriter {
     this.identity = { producerId, producerEpoch };
   }
 
-  /** Appends all of the outputs or none. Returns, for each topic, the offset of the last batch written. */
-  async commit(outputs: readonly Output[]): Promise<ReadonlyMap<string, number | undefined>> {
+  /** Appends all of the records or none. Returns, for each topic, the offset of the last batch written. */
+  async commit(cargo: Cargo): Promise<ReadonlyMap<string, number | undefined>> {
     const { identity, partition, cluster } = this;
     if (identity === undefined) throw new Error('A writer must fence before it commits');
-    const byTopic = new Map<string, Output[]>();
-    for (const output of outputs) {
-      const records = byTopic.get(output.topic);
-      if (records) records.push(output);
-      else byTopic.set(output.topic, [output]);
-    }
     const now = Date.now();
-    const shipments = [...byTopic].map(([topic, records]): Shipment => {
+    const loaded = [...cargo.topics].filter(([, { records }]) => records > 0);
+    const shipments = loaded.map(([topic, writer]): Shipment => {
       const firstSequence = this.sequences.get(topic) ?? 0;
-      this.sequences.set(topic, (firstSequence + records.length) % 2 ** 31);
+      this.sequences.set(topic, (firstSequence + writer.records) % 2 ** 31);
       const stamp = { id: Number(identity.producerId), epoch: identity.producerEpoch, firstSequence };
-      return { topic, partition, batches: writeBatches(records, now, stamp) };
+      return { topic, partition, batches: writer.finish(now, stamp) };
     });
     await this.enlist(shipments.map(({ topic }) => ({ topic: cluster.nameOf(topic), partitions: [partition] })));
     await ship(cluster, this.connections, this.transactionalId, shipments, {

@@ -18,6 +18,8 @@ export interface Codec {
   encode(topic: string, message: object): Buffer;
   /** Throws `InputError` for bad bytes, and `SchemaNeeded` if it cannot tell yet. */
   decode(bytes: Buffer): Decoded;
+  /** A short cut to what `readDecoded` would give for the topic's schema. `undefined` says to go the long way. */
+  readAtOnce?(topic: string, bytes: Buffer): object | undefined;
 }
 
 /** The record names a schema that has not been fetched. That is no fault of the record's. */

@@ -101,7 +101,7 @@ function normalizeAt(key: string | number, shape: Shape, value: Json, encoding: 
   }
 }
 
-function normalizeSymbol(shape: EnumShape, text: string, encoding: Encoding): string {
+export function normalizeSymbol(shape: EnumShape, text: string, encoding: Encoding): string {
   // In Avro an unknown symbol comes from a newer schema. In JSON it is more likely a slip, which must be reported.
   return matchSymbol(shape.symbols, text) ?? (encoding === 'avro' ? shape.fallback : undefined) ?? text;
 }

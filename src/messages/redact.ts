@@ -1,9 +1,8 @@
 import { getKey, isJsonObject, setKey, type Json, type JsonObject } from './json/value.js';
 import { redactAssignments } from './redact/assignments.js';
-import { FORMAT_HINT, redactFormats } from './redact/formats.js';
-import { isLogPosition, NAME_HINT, REDACTED, secretKind } from './redact/names.js';
-
-const WORTH_A_LOOK = new RegExp(`${NAME_HINT.source}|${FORMAT_HINT.source}`, 'i');
+import { redactFormats } from './redact/formats.js';
+import { hasNoHint } from './redact/hints.js';
+import { isLogPosition, REDACTED, secretKind } from './redact/names.js';
 
 // Hiding one secret can bring the edge of the next into view, as when two are written with nothing between them.
 const MAX_PASSES = 4;
@@ -58,19 +57,6 @@ function redactObject(object: JsonObject): JsonObject {
   // Keys that were secrets now read alike, and must not overwrite each other.
   entries.forEach(([key, value], index) => setKey(result, Object.hasOwn(result, key) ? `${key} ${index}` : key, value));
   return result;
-}
-
-/** Field names and short values such as states come again and again, so those with no hint of a secret are remembered. */
-const hintless = new Set<string>();
-const [LONGEST_REMEMBERED, MOST_REMEMBERED] = [32, 4096];
-
-function hasNoHint(text: string): boolean {
-  if (text.length > LONGEST_REMEMBERED) return !WORTH_A_LOOK.test(text);
-  if (hintless.has(text)) return true;
-  if (WORTH_A_LOOK.test(text)) return false;
-  if (hintless.size >= MOST_REMEMBERED) hintless.clear();
-  hintless.add(text);
-  return true;
 }
 
 /** The common case, told with no copy made. It looks at no nested value twice, and so only at flat objects. */

@@ -1,20 +1,14 @@
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
-import type { Batch } from '../engine/batch.js';
 import type { TaskFigures } from '../engine/task.js';
-import type { Measurement } from '../handlers/handler.js';
 import type { Processor } from '../kafka/processor.js';
-import { decisionIn } from '../memory/play.js';
-import type { AuditRecord } from '../messages/audit.js';
-import { DEAD_LETTER_REASONS, type DeadLetterInfo } from '../messages/dead-letter.js';
-import { TOPIC } from '../messages/topics.js';
+import { DEAD_LETTER_REASONS } from '../messages/dead-letter.js';
 import type { Model } from '../model/model.js';
 import { breakersIn } from '../operations/fleet.js';
+import type { Labels, Tally } from './tally.js';
 
 const SECONDS_BUCKETS = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60];
 /** Some labels, such as a role, come from events. Past this many series, further ones are not reported. */
 const MOST_SERIES = 500;
-
-type Labels = Readonly<Record<string, string | number>>;
 
 const HELP: Readonly<Record<string, string>> = {
   decisions_total: 'Decisions committed, proposals included.',
@@ -48,29 +42,12 @@ export class Metrics {
     };
   }
 
-  countBatch({ outputs, measurements, handOffs }: Batch, seconds: number): void {
-    const decisions = new Map<string, number>();
-    const inputs = new Map<string, number>();
-    const tally = (counts: Map<string, number>, id: string): void => void counts.set(id, (counts.get(id) ?? 0) + 1);
-    for (const output of outputs) {
-      if (output.topic === TOPIC.audit) {
-        const { input, kind = 'none', complaints } = output.message as AuditRecord;
-        tally(inputs, input);
-        if (complaints.length > 0) this.record('violations_total', { kind }, 1);
-      } else if (output.topic === TOPIC.deadLetters) {
-        this.record('dead_letters_total', { reason: (output.message as DeadLetterInfo).reason }, 1);
-      } else if (output.message) {
-        const decision = decisionIn(output);
-        if (decision) tally(decisions, `${decision.kind} ${decision.decided_by} ${decision.status}`);
-      }
+  countCommit({ series }: Tally, handOffs: number, seconds: number): void {
+    for (const { name, labels, values } of series) {
+      if (/_(seconds|bytes)$/.test(name)) for (const value of values) this.record(name, labels, value);
+      else this.record(name.replace(/(_total)?$/, '_total'), labels, values.reduce((sum, value) => sum + value));
     }
-    for (const [id, count] of decisions) {
-      const [kind = '', decided_by = '', status = ''] = id.split(' ');
-      this.record('decisions_total', { kind, decided_by, status }, count);
-    }
-    for (const [input, count] of inputs) this.record('inputs_total', { input }, count);
-    for (const measurement of measurements) this.measure(measurement);
-    this.record('hand_offs_total', {}, handOffs.length);
+    this.record('hand_offs_total', {}, handOffs);
     this.record('commit_seconds', {}, seconds);
   }
 
@@ -114,10 +91,6 @@ export class Metrics {
       for (const { inputs } of processor.runners.values())
         for (const { topic, partition, lag } of inputs) set({ topic, partition }, lag);
     });
-  }
-
-  private measure({ name, labels, value }: Measurement): void {
-    this.record(/_(total|seconds|bytes)$/.test(name) ? name : `${name}_total`, labels, value);
   }
 
   /** The end of a name says the type: a histogram of seconds, a gauge of bytes, or else a counter. */

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { Cargo } from '../../src/kafka/cargo.js';
 import { readState } from '../../src/kafka/read-state.js';
 import { TransactionalWriter } from '../../src/kafka/transactions.js';
 import { TOPIC } from '../../src/messages/topics.js';
@@ -54,7 +55,7 @@ test('aborted records stay hidden when transactions end in the reverse of the or
 });
 
 test('a writer that has been fenced commits nothing', async () => {
-  const output = (value: string) => [{ topic: 'agent.tool-succeeded', key: null, value }];
+  const output = (value: string) => new Cargo().add([{ topic: 'agent.tool-succeeded', key: null, value }]);
   const old = await fencedWriter();
   await old.commit(output('before'));
   const rightful = await fencedWriter();
@@ -67,7 +68,7 @@ test('a restore does not stop at the last stable offset, behind which a committe
   const old = await fencedWriter();
   const blocker = await transaction('blocker');
   await blocker.send(TOPIC.state, 'open', 'never-committed');
-  await old.commit([{ topic: TOPIC.state, key: 'committed-last', value: 'x' }]);
+  await old.commit(new Cargo().add([{ topic: TOPIC.state, key: 'committed-last', value: 'x' }]));
   expect(await world.log.offsets(TOPIC.state, 'end')).toEqual([0]);
   const restoring = readState(world.log.cluster, await fencedWriter(), 0, never);
   await sleep(1000);

@@ -124,9 +124,9 @@ test('when one broker fails and its partition moves to one that had answered, ju
     refreshQuietly: async () => (leaders.b = brokers.one),
   };
   const stored: string[] = [];
-  const send = async ({ host }: Loose, { request }: Loose) => {
+  const send = async ({ host }: Loose, { pieces }: Loose) => {
     if (host === 'two') throw new Error('Closed connection');
-    const topics = ['a', 'b'].filter((topic) => request.encode().buffer.includes(`batch-${topic}`));
+    const topics = ['a', 'b'].filter((topic) => Buffer.concat(pieces).includes(`batch-${topic}`));
     stored.push(...topics);
     return { results: topics.map((topic) => ({ topic, partition: 0, errorCode: 0, baseOffset: 0 })) };
   };

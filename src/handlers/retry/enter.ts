@@ -2,7 +2,6 @@ import { highestRisk, isHighRisk } from '../../messages/risk.js';
 import { ABORTED, ESCALATED, isPause, type StateAction } from '../../policy/retry-states.js';
 import type { Proposal } from '../handler.js';
 import { bodyOf, type Verdict } from './body.js';
-import { lotOf } from './digest.js';
 import { abandonOrder } from './doubt.js';
 import { latestStart, overrideOf, toolPolicyOf } from './limits.js';
 import type { Move } from './moves.js';
@@ -60,7 +59,7 @@ export function enter(turn: Turn, move: Move, { cause, why, mark }: Reason): Ret
     const expected = toolPolicyOf(policy, order.tool).expected_duration_ms ?? 0;
     step.wakeAt = now + (overrideOf(policy, step, 'timeout_ms') ?? timeout) + expected;
   } else if (dueAt !== undefined) {
-    step.pause = { dueAt, timeoutAt: Math.max(now, dueAt) + timeout, lot: lotOf(turn.seed) };
+    step.pause = { dueAt, timeoutAt: Math.max(now, dueAt) + timeout, lot: turn.lot };
     step.wakeAt = dueAt;
     if (action === 'wait') turn.measure('retry_wait_seconds', {}, (dueAt - turn.startedAt) / 1000);
   }

@@ -14,7 +14,8 @@ type Window = NonNullable<ToolSummary['window']>;
 /** The fleet's figures as one input sees them, with what that input adds. */
 export class FleetView {
   readonly measurements: Measurement[] = [];
-  private readonly drafts = new Map<string, ToolSummary>();
+  /** An input changes the figures of a tool or two. */
+  private drafts: readonly (readonly [tool: string, summary: ToolSummary])[] = [];
   private readonly policy: FleetPolicy;
 
   constructor(private readonly context: Context<ToolSummary>) {
@@ -38,7 +39,8 @@ export class FleetView {
     const { since, count } = isProbe
       ? this.current(own.probes, this.policy.open_ms)
       : this.current(own.retries, SECOND);
-    this.drafts.set(tool, { ...own, [isProbe ? 'probes' : 'retries']: { since, count: count + 1 } });
+    const tally = { since, count: count + 1 };
+    this.draft(tool, isProbe ? { ...own, probes: tally } : { ...own, retries: tally });
   }
 
   recordFailure(tool: string, workflow: string, wasProbe: boolean): void {
@@ -52,7 +54,7 @@ export class FleetView {
     const window = this.windowOf(own, breaker.closedAt);
     let { workflows } = window;
     if (workflows.length < this.policy.min_workflows) workflows = [...new Set([...workflows, digest(workflow, 8)])];
-    this.drafts.set(tool, { ...own, window: { ...window, failures: window.failures + 1, workflows } });
+    this.draft(tool, { ...own, window: { ...window, failures: window.failures + 1, workflows } });
     if (this.isOutage(tool, breaker.closedAt)) this.open(tool);
   }
 
@@ -61,12 +63,12 @@ export class FleetView {
     const breaker = this.breaker(tool);
     const own = this.own(tool);
     if (breaker.state === 'half_open') {
-      this.drafts.set(tool, { retries: own.retries, closed_at: this.context.now });
+      this.draft(tool, { retries: own.retries, closed_at: this.context.now });
       this.measure('closed');
     } else if (breaker.state === 'closed') {
       if (!this.all(tool).some((summary) => this.windowOf(summary, breaker.closedAt).failures > 0)) return;
       const window = this.windowOf(own, breaker.closedAt);
-      this.drafts.set(tool, { ...own, window: { ...window, successes: window.successes + 1 } });
+      this.draft(tool, { ...own, window: { ...window, successes: window.successes + 1 } });
     }
   }
 
@@ -74,7 +76,7 @@ export class FleetView {
     const { window_ms, open_ms } = this.policy;
     // A closing must outlive the opening that it cancels, which another partition may hold.
     const keepUntil = this.context.now + window_ms + open_ms + LAPSE_MS;
-    return Array.from(this.drafts, ([name, value]) => ({ name, value, keepUntil }));
+    return this.drafts.map(([name, value]) => ({ name, value, keepUntil }));
   }
 
   // A workflow lives on one partition, so the partitions' counts of distinct workflows add up.
@@ -94,8 +96,12 @@ export class FleetView {
   private open(tool: string): void {
     const at = this.context.now;
     const half_open_at = at + this.policy.open_ms;
-    this.drafts.set(tool, { opened: { at, half_open_at, lapses_at: half_open_at + LAPSE_MS } });
+    this.draft(tool, { opened: { at, half_open_at, lapses_at: half_open_at + LAPSE_MS } });
     this.measure('open');
+  }
+
+  private draft(tool: string, summary: ToolSummary): void {
+    this.drafts = [...this.drafts.filter(([name]) => name !== tool), [tool, summary]];
   }
 
   private measure(to: string): void {
@@ -119,7 +125,7 @@ export class FleetView {
   }
 
   private own(tool: string): ToolSummary {
-    return this.drafts.get(tool) ?? this.context.fleet.own(tool) ?? NO_FIGURES;
+    return this.drafts.find(([name]) => name === tool)?.[1] ?? this.context.fleet.own(tool) ?? NO_FIGURES;
   }
 
   private all(tool: string): ToolSummary[] {

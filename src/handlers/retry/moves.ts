@@ -1,7 +1,7 @@
 import { formatTime } from '../../messages/time.js';
 import type { StateAction } from '../../policy/retry-states.js';
 import { waveDelay } from './breaker.js';
-import { digest, lotOf } from './digest.js';
+import { digest } from './digest.js';
 import { latestStart, retriesLeft, settingOf } from './limits.js';
 import { toolOf, type Order, type Patch } from './step.js';
 import type { Turn } from './turn.js';
@@ -85,19 +85,19 @@ function planRepeat(turn: Turn, to: string, type: 'retry' | 'repair'): Move | Ob
 }
 
 function planWait(turn: Turn, to: string): Move | Obstacle {
-  const { step, startedAt, seed } = turn;
+  const { step, startedAt } = turn;
   const stated = Math.max(0, (step.call?.notBefore ?? 0) - startedAt);
   const half = Math.ceil(backoffOf(turn) / 2);
   const spread = stated > half ? Math.min(stated / 10, MOST_SPREAD_MS) : half;
-  return planPause(turn, to, Math.max(stated, half), Math.floor(lotOf(seed) * spread));
+  return planPause(turn, to, Math.max(stated, half), Math.floor(turn.lot * spread));
 }
 
 function planParking(turn: Turn, to: string): Move | Obstacle {
-  const { policy, step, fleet, startedAt, seed } = turn;
+  const { policy, step, fleet, startedAt } = turn;
   const breaker = fleet.breaker(toolOf(step));
   const halfOpenAt = breaker.state === 'closed' ? 0 : breaker.halfOpenAt;
   const earliest = Math.max(startedAt + 1, halfOpenAt, step.call?.notBefore ?? 0, step.call?.openUntil ?? 0);
-  return planPause(turn, to, earliest - startedAt, waveDelay(policy.retry.fleet, lotOf(seed)));
+  return planPause(turn, to, earliest - startedAt, waveDelay(policy.retry.fleet, turn.lot));
 }
 
 /** Jitter never costs a step its retry: where only the least wait fits, that is taken. */

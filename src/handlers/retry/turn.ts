@@ -6,6 +6,7 @@ import type { Policy } from '../../policy/policy.js';
 import { ESCALATED, isEnd, type StateAction } from '../../policy/retry-states.js';
 import { ROOT_PART, type Change, type Measurement, type Outcome, type Proposal, type Situation } from '../handler.js';
 import type { ToolSummary } from './breaker.js';
+import { lotOf } from './digest.js';
 import { FleetView } from './fleet-view.js';
 import { copyOf, NEW_STEP, NEW_WORKFLOW, type RetryPart, type Step, type Workflow } from './step.js';
 
@@ -45,27 +46,36 @@ export class Turn {
   readonly now: number;
   /** Waits count from here. */
   readonly startedAt: number;
-  /** Differs for every decision of every step, and is the same when the input is read again. */
-  readonly seed: string;
   readonly fleet: FleetView;
-  readonly facts: JsonObject = {};
+  readonly facts: JsonObject;
   workflow: Workflow;
   private readonly measurements: Measurement[] = [];
+  private drawnLot: number | undefined;
 
   constructor(
     readonly situation: RetrySituation,
     readonly stepId: string,
   ) {
-    const { context, input, state } = situation;
+    const { context, input } = situation;
     this.before = storedStep(situation, stepId) ?? NEW_STEP;
     this.step = copyOf(this.before);
     this.workflow = storedWorkflow(situation);
     this.policy = context.policy;
     this.now = context.now;
     this.startedAt = input.type === 'event' ? input.arrivedAt : context.now;
-    const cause = input.type === 'event' ? input.event.event_id : context.lastDecisionId(stepId);
-    this.seed = JSON.stringify([state.key, stepId, cause]);
     this.fleet = new FleetView(context);
+    this.facts = { step_id: stepId, present_state: this.before.state, proposed_state: this.before.state };
+  }
+
+  /** Differs for every decision of every step, and is the same when the input is read again. */
+  get seed(): string {
+    const { context, input, state } = this.situation;
+    const cause = input.type === 'event' ? input.event.event_id : context.lastDecisionId(this.stepId);
+    return JSON.stringify([state.key, this.stepId, cause]);
+  }
+
+  get lot(): number {
+    return (this.drawnLot ??= lotOf(this.seed));
   }
 
   /** Counts retries against the step and its workflow, or with a negative number gives them back. */
@@ -86,11 +96,11 @@ export class Turn {
       { part: stepId, value: step, wakeAt: step.wakeAt, keepUntil, decision },
     ];
     if (workflow !== storedWorkflow(this.situation)) changes.push({ part: ROOT_PART, value: workflow, keepUntil });
-    const proposed_state = decision?.body.next_state ?? step.state;
+    this.facts.proposed_state = decision?.body.next_state ?? step.state;
     return {
       changes,
       summary: `Step ${stepId}: ${summary}`,
-      facts: { step_id: stepId, present_state: this.before.state, proposed_state, ...this.facts },
+      facts: this.facts,
       shared: this.fleet.shared(),
       measurements: [...this.measurements, ...this.fleet.measurements],
     };

@@ -50,11 +50,8 @@ export function int64At(bytes: Buffer, at: number): number {
 /** Writes the same fields into a buffer that the caller has sized. */
 export class Writer {
   at = 0;
-  readonly bytes: Buffer;
 
-  constructor(capacity: number) {
-    this.bytes = Buffer.allocUnsafe(capacity);
-  }
+  constructor(private readonly bytes: Buffer) {}
 
   int8(value: number): this {
     this.bytes[this.at++] = value;
@@ -78,29 +75,13 @@ export class Writer {
   }
 
   string(text: string | null): this {
-    return text === null ? this.int16(-1) : this.int16(Buffer.byteLength(text)).raw(text);
-  }
-
-  varint(value: number): this {
-    let rest = (value << 1) ^ (value >> 31);
-    for (; rest > 0x7f; rest >>>= 7) this.bytes[this.at++] = (rest & 0x7f) | 0x80;
-    return this.int8(rest);
-  }
-
-  raw(data: Buffer | string): this {
-    if (typeof data === 'string') this.at += this.bytes.write(data, this.at);
-    else {
-      this.bytes.set(data, this.at);
-      this.at += data.length;
-    }
+    if (text === null) return this.int16(-1);
+    this.int16(Buffer.byteLength(text));
+    this.at += this.bytes.write(text, this.at);
     return this;
   }
 
   get written(): Buffer {
     return this.bytes.subarray(0, this.at);
   }
-}
-
-export function varintLength(value: number): number {
-  return value < 64 ? 1 : value < 8192 ? 2 : value < 2 ** 20 ? 3 : value < 2 ** 27 ? 4 : 5;
 }

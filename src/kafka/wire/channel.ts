@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net';
 import type { Address, KafkaSettings } from '../settings.js';
 import { Broker, ConnectionPool, createSocketFactory, type KafkaError, type ProtocolRequest } from './kafkajs.js';
+import { sendRaw, type RawRequest } from './raw-request.js';
 
 export const CONNECT_TIMEOUT_MS = 5000;
 export const REQUEST_TIMEOUT_MS = 15_000;
@@ -25,12 +26,13 @@ export class Channel {
     private readonly address: Address,
   ) {}
 
-  async send<Response>(request: ProtocolRequest): Promise<Response> {
+  async send<Response>(request: ProtocolRequest | RawRequest): Promise<Response> {
     if (this.isClosed) throw new Error('The connection to Kafka was closed');
     const link = (this.link ??= this.open());
     try {
       await link.ready;
-      return (await link.broker.connectionPool.pool[0]?.send(request)) as Response;
+      const [connection] = link.broker.connectionPool.pool;
+      return (await ('pieces' in request ? sendRaw(connection, request) : connection.send(request))) as Response;
     } catch (error) {
       // After a timeout, later requests would queue behind the one that never came back.
       if (!(error as KafkaError).name.match(/^KafkaJS(ProtocolError|MemberIdRequired)/) || !link.broker.isConnected())

@@ -22,8 +22,20 @@ export interface KafkaError extends Error {
   readonly retriable?: boolean;
 }
 
+export interface Connection {
+  readonly clientId: string;
+  readonly socket: Socket;
+  readonly requestQueue: { push(request: object): void; maybeThrottle(ms: number): void };
+  send(request: ProtocolRequest): Promise<unknown>;
+  rejectRequests(error: Error): void;
+  isAuthenticated(): boolean;
+  authenticate(): Promise<void>;
+  failIfNotConnected(): void;
+  nextCorrelationId(): number;
+}
+
 interface ConnectionPool {
-  readonly pool: readonly { send(request: ProtocolRequest): Promise<unknown>; rejectRequests(error: Error): void }[];
+  readonly pool: readonly [Connection, ...Connection[]];
 }
 
 export interface Broker {
@@ -40,7 +52,6 @@ interface Queue {
 export const Broker = load('kafkajs/src/broker/index.js') as new (options: object) => Broker;
 export const ConnectionPool = load('kafkajs/src/network/connectionPool.js') as new (options: object) => ConnectionPool;
 export const createSocketFactory = load('kafkajs/src/network/socketFactory.js') as () => (options: object) => Socket;
-export const Encoder = load('kafkajs/src/protocol/encoder.js') as new () => { writeBuffer(bytes: Buffer): unknown };
 export const { createErrorFromCode } = load('kafkajs/src/protocol/error.js') as {
   createErrorFromCode: (code: number) => KafkaError;
 };

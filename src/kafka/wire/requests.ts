@@ -1,5 +1,5 @@
-import { Reader, Writer } from './bytes.js';
-import { Encoder, type ProtocolRequest } from './kafkajs.js';
+import { Writer, type Reader } from './bytes.js';
+import type { RawRequest, RawResponse } from './raw-request.js';
 import type { AbortedTransaction } from './read-batches.js';
 
 // Fetch and Produce carry the records, and kafkajs makes several buffers for each. These two pass batches through whole.
@@ -25,23 +25,8 @@ export interface Produced extends TopicPartition {
   readonly baseOffset: number;
 }
 
-export interface PartitionsResponse<Result> {
+export interface PartitionsResponse<Result> extends RawResponse {
   readonly results: Result[];
-  /** kafkajs reads this field, and holds back the connection's next request for that long. */
-  readonly clientSideThrottleTime: number;
-}
-
-function rawRequest(
-  apiName: string,
-  apiKey: number,
-  apiVersion: number,
-  body: Writer,
-  read: (reader: Reader) => unknown,
-): ProtocolRequest {
-  return {
-    request: { apiName, apiKey, apiVersion, encode: () => new Encoder().writeBuffer(body.written) },
-    response: { decode: (payload) => read(new Reader(payload)), parse: (decoded) => decoded },
-  };
 }
 
 function eachPartition<Result>(reader: Reader, read: (place: TopicPartition) => Result): Result[] {
@@ -53,16 +38,16 @@ function eachPartition<Result>(reader: Reader, read: (place: TopicPartition) => 
     .flat();
 }
 
-const roomFor = (places: readonly TopicPartition[]): number =>
-  places.reduce((sum, { topic }) => sum + topic.length + 40, 512);
+const writerFor = (texts: readonly (string | null)[]): Writer =>
+  new Writer(Buffer.allocUnsafe(texts.reduce((sum, text) => sum + 3 * (text?.length ?? 0) + 40, 64)));
 
 /** Version 11, without a session. The broker fills the answer in the order given, so each place is an entry of its own. */
 export function fetchRequest(
   places: readonly (TopicPartition & { readonly offset: number })[],
   maxWaitMs: number,
   bytesEach: number,
-): ProtocolRequest {
-  const out = new Writer(roomFor(places));
+): RawRequest {
+  const out = writerFor(places.map(({ topic }) => topic));
   out
     .int32(-1)
     .int32(maxWaitMs)
@@ -75,7 +60,7 @@ export function fetchRequest(
   for (const { topic, partition, offset } of places)
     out.string(topic).int32(1).int32(partition).int32(-1).int64(offset).int64(-1).int32(bytesEach);
   out.int32(0).string('');
-  return rawRequest('Fetch', 1, 11, out, (reader): PartitionsResponse<Fetched> => {
+  const read = (reader: Reader): PartitionsResponse<Fetched> => {
     const clientSideThrottleTime = reader.int32();
     // The error code and the id that follow concern sessions.
     reader.at += 6;
@@ -98,19 +83,20 @@ export function fetchRequest(
       };
     });
     return { results, clientSideThrottleTime };
-  });
+  };
+  return { apiName: 'Fetch', apiKey: 1, apiVersion: 11, pieces: [out.written], read };
 }
 
 /** Version 7, acknowledged by all replicas, with one batch for each place. */
 export function produceRequest(
   transactionalId: string | null,
   places: readonly (TopicPartition & { readonly batch: Buffer })[],
-): ProtocolRequest {
-  const out = new Writer(places.reduce((sum, { batch }) => sum + batch.length, roomFor(places)));
-  out.string(transactionalId).int16(-1).int32(REPLICATION_TIMEOUT_MS).int32(places.length);
+): RawRequest {
+  const head = writerFor([transactionalId]).string(transactionalId);
+  const pieces = [head.int16(-1).int32(REPLICATION_TIMEOUT_MS).int32(places.length).written];
   for (const { topic, partition, batch } of places)
-    out.string(topic).int32(1).int32(partition).int32(batch.length).raw(batch);
-  return rawRequest('Produce', 0, 7, out, (reader): PartitionsResponse<Produced> => {
+    pieces.push(writerFor([topic]).string(topic).int32(1).int32(partition).int32(batch.length).written, batch);
+  const read = (reader: Reader): PartitionsResponse<Produced> => {
     const results = eachPartition(reader, (place) => {
       const [errorCode, baseOffset, _appendTime, _startOffset] = [
         reader.int16(),
@@ -121,5 +107,6 @@ export function produceRequest(
       return { ...place, errorCode, baseOffset };
     });
     return { results, clientSideThrottleTime: reader.int32() };
-  });
+  };
+  return { apiName: 'Produce', apiKey: 0, apiVersion: 7, pieces, read };
 }

@@ -1,11 +1,14 @@
 import type { NewRecord, RecordHeaders } from '../../engine/log-record.js';
-import { varintLength, Writer } from './bytes.js';
+import { ByteSink } from '../../messages/byte-sink.js';
+import { Writer } from './bytes.js';
 import { crc32c } from './crc32c.js';
 import { BATCH, TRANSACTIONAL } from './read-batches.js';
 
 /** Under the default `max.message.bytes`. A record that is larger goes in a batch of its own. */
 const FULL_BATCH_BYTES = 900_000;
-const NO_HEADERS = Buffer.from([0]);
+const LEAST_BUFFER_BYTES = 2048;
+/** The length of a record of 64 bytes to 8 kB takes this many. */
+const USUAL_LENGTH_BYTES = 2;
 
 export interface ProducerStamp {
   readonly id: number;
@@ -13,94 +16,90 @@ export interface ProducerStamp {
   readonly firstSequence: number;
 }
 
-interface Measured {
-  readonly record: NewRecord;
-  readonly keyLength: number;
-  readonly valueLength: number;
-  readonly headers: Buffer | string;
-  readonly size: number;
-}
+/** Writes one topic-partition's records as uncompressed batches, each as it comes, so that only its bytes are kept. */
+export class BatchWriter {
+  /** Since the last `clear`. */
+  records = 0;
+  private out = new ByteSink(LEAST_BUFFER_BYTES);
+  private closed: { readonly batch: Buffer; readonly count: number }[] = [];
+  private inOpenBatch = 0;
 
-const lengthOf = (data: Buffer | string | null): number =>
-  data === null ? -1 : typeof data === 'string' ? Buffer.byteLength(data) : data.length;
-const withLength = (length: number): number => varintLength(length) + Math.max(0, length);
-
-/** Records as uncompressed batches, each in one buffer. With a stamp they are transactional, and numbered in sequence. */
-export function writeBatches(records: readonly NewRecord[], timestamp: number, stamp?: ProducerStamp): Buffer[] {
-  const batches: Buffer[] = [];
-  let [held, bytes, written]: [Measured[], number, number] = [[], 0, 0];
-  const flush = (): void => {
-    batches.push(
-      writeBatch(
-        held,
-        bytes,
-        timestamp,
-        stamp && { ...stamp, firstSequence: (stamp.firstSequence + written) % 2 ** 31 },
-      ),
-    );
-    [held, bytes, written] = [[], 0, written + held.length];
-  };
-  for (const record of records) {
-    const [keyLength, valueLength] = [lengthOf(record.key), lengthOf(record.value)];
-    const headers = record.headers ? writeHeaders(record.headers) : NO_HEADERS;
-    const size = 2 + withLength(keyLength) + withLength(valueLength) + headers.length;
-    if (held.length > 0 && bytes + size > FULL_BATCH_BYTES) flush();
-    held.push({ record, keyLength, valueLength, headers, size });
-    // Its length and its offset take up to five bytes each.
-    bytes += size + 10;
+  add(record: NewRecord): void {
+    const { out } = this;
+    if (this.inOpenBatch === 0) out.skip(BATCH.records);
+    const place = out.length;
+    out.skip(USUAL_LENGTH_BYTES);
+    // No attributes, and the batch's own time.
+    out.byte(0);
+    out.byte(0);
+    out.long(this.inOpenBatch);
+    writeField(out, record.key);
+    writeField(out, record.value);
+    writeHeaders(out, record.headers);
+    out.putLength(place, USUAL_LENGTH_BYTES);
+    if (this.inOpenBatch > 0 && out.length > FULL_BATCH_BYTES) {
+      out.truncate(place);
+      this.closeBatch();
+      return this.add(record);
+    }
+    this.inOpenBatch++;
+    this.records++;
   }
-  if (held.length > 0) flush();
-  return batches;
+
+  /** With a stamp the batches are transactional, and numbered in sequence. */
+  finish(timestamp: number, stamp?: ProducerStamp): Buffer[] {
+    if (this.inOpenBatch > 0) this.closeBatch();
+    let sequence = stamp?.firstSequence ?? 0;
+    return this.closed.map(({ batch, count }) => {
+      writeHead(batch, count, timestamp, stamp && { ...stamp, firstSequence: sequence });
+      sequence = (sequence + count) % 2 ** 31;
+      return batch;
+    });
+  }
+
+  /** Writes over the finished batches from now on, in a buffer that suits as many bytes again. */
+  clear(): void {
+    const used = this.closed.reduce((sum, { batch }) => sum + batch.length, LEAST_BUFFER_BYTES);
+    const { capacity } = this.out;
+    if (capacity < used || capacity > 16 * used) this.out = new ByteSink(2 * used);
+    this.out.rewind();
+    [this.closed, this.records] = [[], 0];
+  }
+
+  private closeBatch(): void {
+    this.closed.push({ batch: this.out.take(), count: this.inOpenBatch });
+    this.inOpenBatch = 0;
+  }
 }
 
-function writeBatch(
-  records: readonly Measured[],
-  mostBytes: number,
-  timestamp: number,
-  stamp: ProducerStamp | undefined,
-): Buffer {
-  const out = new Writer(BATCH.records + mostBytes);
-  out.int64(0).int32(0).int32(-1).int8(2).int32(0);
-  out
-    .int16(stamp ? TRANSACTIONAL : 0)
-    .int32(records.length - 1)
-    .int64(timestamp)
-    .int64(timestamp);
-  out
-    .int64(stamp?.id ?? -1)
-    .int16(stamp?.epoch ?? -1)
-    .int32(stamp?.firstSequence ?? -1)
-    .int32(records.length);
-  records.forEach(({ record, keyLength, valueLength, headers, size }, index) => {
-    out
-      .varint(size + varintLength(index))
-      .int8(0)
-      .varint(0)
-      .varint(index)
-      .varint(keyLength);
-    if (record.key !== null) out.raw(record.key);
-    out.varint(valueLength);
-    if (record.value !== null) out.raw(record.value);
-    if (headers === NO_HEADERS) out.int8(0);
-    else out.raw(headers);
-  });
-  const batch = out.written;
-  batch.writeInt32BE(batch.length - BATCH.length - 4, BATCH.length);
+export function writeBatches(records: readonly NewRecord[], timestamp: number, stamp?: ProducerStamp): Buffer[] {
+  const writer = new BatchWriter();
+  for (const record of records) writer.add(record);
+  return writer.finish(timestamp, stamp);
+}
+
+function writeField(out: ByteSink, data: Buffer | string | null): void {
+  if (data === null) out.long(-1);
+  else if (typeof data === 'string') out.text(data);
+  else out.blob(data);
+}
+
+function writeHeaders(out: ByteSink, headers: RecordHeaders | undefined): void {
+  if (headers === undefined) return out.byte(0);
+  out.long(Object.keys(headers).length);
+  for (const name in headers) {
+    out.text(name);
+    out.text(headers[name] ?? '');
+  }
+}
+
+function writeHead(batch: Buffer, count: number, timestamp: number, stamp: ProducerStamp | undefined): void {
+  const head = new Writer(batch);
+  head.int64(0).int32(batch.length - BATCH.length - 4);
+  head.int32(-1).int8(2).int32(0);
+  head.int16(stamp ? TRANSACTIONAL : 0).int32(count - 1);
+  head.int64(timestamp).int64(timestamp);
+  head.int64(stamp?.id ?? -1).int16(stamp?.epoch ?? -1);
+  head.int32(stamp?.firstSequence ?? -1).int32(count);
   batch.writeInt32BE(crc32c(batch.subarray(BATCH.attributes)), BATCH.crc);
-  return batch;
-}
-
-const shortField = (text: string): string =>
-  text.length < 64 ? String.fromCharCode(text.length * 2) + text : '\u0080';
-
-/** Short ASCII, as on every decision, has one-byte lengths that are themselves ASCII, so all of it is one string. */
-function writeHeaders(headers: RecordHeaders): Buffer | string {
-  const names = Object.keys(headers);
-  let plain = String.fromCharCode(Math.min(names.length * 2, 0x80));
-  for (const name of names) plain += shortField(name) + shortField(headers[name] ?? '');
-  if (Buffer.byteLength(plain) === plain.length) return plain;
-  const texts = Object.entries(headers).flat();
-  const out = new Writer(texts.reduce((sum, text) => sum + Buffer.byteLength(text) + 5, 5)).varint(names.length);
-  for (const text of texts) out.varint(Buffer.byteLength(text)).raw(text);
-  return out.written;
 }

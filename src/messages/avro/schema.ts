@@ -1,12 +1,16 @@
 import type { z } from 'zod';
 import { stringifyJson } from '../json/stringify.js';
-import { shapeOf, type Field, type Shape } from '../shape.js';
+import { shapeOf, type EnumShape, type Field, type Shape } from '../shape.js';
 
 const NAMESPACE = 'arbiter';
 const UNRECOGNIZED = 'unrecognized';
 
 /** Avro symbols cannot hold a hyphen or a dot. */
 export const avroSymbol = (symbol: string): string => symbol.replace(/\W/g, '_');
+
+export function avroSymbolsOf({ symbols, fallback }: EnumShape): string[] {
+  return [...symbols, ...(fallback ? [] : [UNRECOGNIZED])].map(avroSymbol);
+}
 
 /** The Avro schema of a message. */
 export function avroSchemaOf(schema: z.ZodType): object {
@@ -32,7 +36,7 @@ function typeOf(shape: Shape, defined: Map<string, string>): object | string {
       return { type: 'map', values: typeOf(shape.values, defined) };
     case 'enum': {
       if (isDefined(shape, defined)) return shape.name;
-      const symbols = [...shape.symbols, ...(shape.fallback ? [] : [UNRECOGNIZED])].map(avroSymbol);
+      const symbols = avroSymbolsOf(shape);
       return { type: 'enum', name: shape.name, symbols, default: avroSymbol(shape.fallback ?? UNRECOGNIZED) };
     }
     case 'record':

@@ -21,7 +21,8 @@ export function checksumOf(value: unknown): string {
 // oxlint-disable-next-line no-control-regex -- these are what JSON escapes
 const NEEDS_ESCAPE = /["\\\u0000-\u001f\ud800-\udfff]/;
 
-const quote = (text: string): string => (NEEDS_ESCAPE.test(text) ? JSON.stringify(text) : `"${text}"`);
+/** `JSON.stringify` of a text, and quicker for a short one. */
+export const quote = (text: string): string => (NEEDS_ESCAPE.test(text) ? JSON.stringify(text) : `"${text}"`);
 
 function write(value: unknown, canonical: boolean): string {
   if (typeof value === 'string') return quote(value);

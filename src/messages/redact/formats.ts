@@ -1,22 +1,24 @@
 import { REDACTED } from './names.js';
 
-// Each is a prefix that its vendor documents, and the rest of the key.
-const VENDOR_KEYS: readonly (readonly [prefix: string, rest: string])[] = [
+// The prefixes that a vendor documents, and a pattern for the rest of the key.
+const VENDOR_KEYS: readonly (readonly [prefixes: string, rest: string])[] = [
   ['sk-', '(?=[a-z-]{0,40}[A-Z\\d_])[\\w-]{16,}'], // OpenAI, Anthropic and their imitators
-  ['[sr]k_(?:live|test)_|whsec_', '[\\w+/=]{8,}'], // Stripe
-  ['gh[pousr]_|github_pat_', '\\w{16,}'],
-  ['glpat-|xox[abeprs]-|xapp-|pypi-AgE|pplx-|GOCSPX-|lin_api_|dckr_pat_', '[\\w-]{10,}'],
-  ['AKIA|ASIA', '[A-Z\\d]{16}\\b'], // AWS
-  ['AIza|ya29\\.|hv[sb]\\.', '[\\w.-]{20,}'], // Google, Vault
-  ['hf_|gsk_|npm_|r8_|xai-|ntn_|shp(?:at|ss|ca|pa)_|do[opr]_v1_|sbp_', '[A-Za-z\\d]{20,}'],
-  ['SG\\.', '[\\w-]{16,64}\\.[\\w-]{16,}'], // SendGrid
+  ['sk_live_ sk_test_ rk_live_ rk_test_ whsec_', '[\\w+/=]{8,}'], // Stripe
+  ['ghp_ gho_ ghu_ ghs_ ghr_ github_pat_', '\\w{16,}'],
+  ['glpat- xoxa- xoxb- xoxe- xoxp- xoxr- xoxs- xapp- pypi-AgE pplx- GOCSPX- lin_api_ dckr_pat_', '[\\w-]{10,}'],
+  ['AKIA ASIA', '[A-Z\\d]{16}\\b'], // AWS
+  ['AIza ya29. hvs. hvb.', '[\\w.-]{20,}'], // Google, Vault
+  ['hf_ gsk_ npm_ r8_ xai- ntn_ shpat_ shpss_ shpca_ shppa_ doo_v1_ dop_v1_ dor_v1_ sbp_', '[A-Za-z\\d]{20,}'],
+  ['SG.', '[\\w-]{16,64}\\.[\\w-]{16,}'], // SendGrid
   ['eyJ', '[\\w-]{6,}(?:\\.[\\w-]*){2,4}'], // JSON Web Tokens
 ];
+
+const anyOf = (prefixes: string): string => prefixes.replaceAll('.', '\\.').replaceAll(' ', '|');
 
 // Each pattern's first group is kept, and the rest of its match is hidden.
 const FORMATS: readonly RegExp[] = [
   /()-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----[^]*?(?:-----END [A-Z ]{1,50}-----|$)/g,
-  new RegExp(`()(?<![\\w-])(?:${VENDOR_KEYS.map(([prefix, rest]) => `(?:${prefix})${rest}`).join('|')})`, 'g'),
+  new RegExp(`()(?<![\\w-])(?:${VENDOR_KEYS.map(([prefixes, rest]) => `(?:${anyOf(prefixes)})${rest}`).join('|')})`, 'g'),
   // User info runs to the last @, since passwords are often pasted unescaped.
   /(:\\?\/\\?\/)(?:[^\s/:"'<>]{0,256}:(?!\d{1,5}\/|\/\/)(?:(?!:\/\/)[^\s"'<>]){0,256}|[^\s/:?#"'<>]{1,256})(?=@[\w[])/g,
   /((?<![\w.-])[\w.-]{1,64}:)[^\s:]{1,128}(?=@(?:tcp|unix)\()/g, // Go's MySQL driver
@@ -32,11 +34,17 @@ const FORMATS: readonly RegExp[] = [
   /(\b(?:PASSWORD|IDENTIFIED BY) ')[^']{1,256}(?=')/g,
 ];
 
-/** Every format contains one of these, or a secret name. */
-export const FORMAT_HINT = new RegExp(
-  `@|basic |code=|hooks|/bot|curl |IDENTIFIED|\\d{4}[ -]?\\d{4}[ -]?\\d\\d|\\b(?:${VENDOR_KEYS.map(([prefix]) => prefix).join('|')})`,
-  'i',
-);
+const PLAIN_HINTS = ['@', 'basic ', 'code=', 'hooks', '/bot', 'curl ', 'IDENTIFIED'];
+const PREFIXES = VENDOR_KEYS.map(([prefixes]) => prefixes).join(' ');
+
+/** Every card number matches this. */
+export const DIGITS_HINT = /\d{4}[ -]?\d{4}[ -]?\d\d/;
+
+/** Every other format matches this, or contains a secret name. */
+export const FORMAT_HINT = new RegExp(`${PLAIN_HINTS.join('|')}|\\b(?:${anyOf(PREFIXES)})`, 'i');
+
+/** Whatever matches `FORMAT_HINT` contains one of these. */
+export const FORMAT_HINTS: readonly string[] = [...PLAIN_HINTS, ...PREFIXES.split(' ')];
 
 const CARD_CANDIDATE =
   /(?<![\w/-]|\d\.)(?:[2-6]\d{13,15}|[2-6]\d{3}([ -])(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5}))(?!\w|[.-]\d)/g;

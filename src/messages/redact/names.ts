@@ -29,8 +29,10 @@ const KINDS: readonly (readonly [SecretKind, RegExp])[] = [
 ];
 
 /** Every secret name contains one of these. */
-export const NAME_HINT =
-  /auth|cookie|pass|pwd|secret|credential|cv[vc]|number|token|key|bearer|jwt|sig|otp|assertion|sess/i;
+export const NAME_HINTS: readonly string[] =
+  'auth cookie pass pwd secret credential cvv cvc number token key bearer jwt sig otp assertion sess'.split(' ');
+
+export const NAME_HINT = new RegExp(NAME_HINTS.join('|'), 'i');
 
 // The end of a name decides, so a huge one costs no more than a long one.
 const NAME_TAIL = 80;

@@ -1,11 +1,12 @@
 import { matchSymbol } from '../../../messages/read-message.js';
 import { ERROR_CLASSES, type ErrorClass, type ToolError } from '../../../messages/tool-error.js';
 import { compilePattern, type ErrorPattern } from '../../../policy/retry-pattern.js';
-import { statedWait, type StatedWait } from '../waits/stated-wait.js';
+import { mentionsWait, NO_WAIT, statedWait, type StatedWait } from '../waits/stated-wait.js';
 import { codeInText, readName, readNumber } from './codes.js';
 import { ACCOUNT_QUOTA, ANY_QUOTA, HARD_LIMITS, LONG_LIMIT, SHORT_LIMIT, THROTTLING } from './limit-wording.js';
 import { LASTING_CONFLICT, LOOSE_WORDING } from './loose-wording.js';
 import { CLEAR_WORDING, LASTING_CAUSES, QUOTES_A_NAME } from './message-wording.js';
+import { oncePerError } from './once-per-error.js';
 import { RETRY_WORDING } from './passing-wording.js';
 import { classOf, leavesDoubt, type Reading } from './reading.js';
 import { statusOf, type Status } from './statuses.js';
@@ -42,6 +43,19 @@ interface Clues {
   readonly wait: StatedWait;
 }
 
+/** What the built-in rules make of an error, given the wait that it states. */
+interface Judgement {
+  readonly wait: StatedWait;
+  readonly builtIn: Finding;
+  readonly isInDoubt: boolean;
+}
+
+interface Examined extends Omit<Clues, 'error' | 'wait'> {
+  readonly ends: string;
+  readonly mentionsWait: boolean;
+  judged: Judgement | undefined;
+}
+
 // A message says what went wrong at its start, and a traceback at its end.
 const HEAD = 3000;
 const TAIL = 1000;
@@ -68,18 +82,25 @@ const HINTS = new Map<string, ErrorClass>([
 
 const compiled = new WeakMap<ErrorPattern, ReturnType<typeof compilePattern>>();
 
+const examined = oncePerError((error): Examined => {
+  const { message } = error;
+  const ends = message.length > HEAD + TAIL ? `${message.slice(0, HEAD)}\n${message.slice(-TAIL)}` : message;
+  const text = withoutFrames(ends);
+  const words = asWords(error.code === undefined ? text : `${error.code.slice(0, LONGEST_CODE)}; ${text}`);
+  return { ends, text, words, status: statusOf(error, text), mentionsWait: mentionsWait(text), judged: undefined };
+});
+
 export function classify(
   error: ToolError,
   tool: string,
   patterns: readonly ErrorPattern[],
   arrivedAt: number,
 ): Classification {
-  const { message } = error;
-  const ends = message.length > HEAD + TAIL ? `${message.slice(0, HEAD)}\n${message.slice(-TAIL)}` : message;
-  const text = withoutFrames(ends);
-  const words = asWords(error.code === undefined ? text : `${error.code.slice(0, LONGEST_CODE)}; ${text}`);
-  const clues = { error, text, words, status: statusOf(error, text), wait: statedWait(error, text, arrivedAt) };
-  const builtIn = find(clues);
+  const known = examined(error);
+  const { ends, text, words, status } = known;
+  const wait = error.headers === undefined && !known.mentionsWait ? NO_WAIT : statedWait(error, text, arrivedAt);
+  const clues = { error, text, words, status, wait };
+  const { builtIn, isInDoubt } = (known.judged = judge(clues, known.judged));
   const index = patterns.findIndex((pattern) => matches(pattern, tool, error, ends));
   const own = patterns[index];
   const { reading, source, evidence }: Finding =
@@ -92,9 +113,17 @@ export function classify(
     confidence: errorClass === 'unknown' ? 0 : CONFIDENCE[source],
     source,
     evidence,
-    mayHaveApplied: own?.may_have_applied ?? (leavesDoubt(reading) || showsDoubt(builtIn, clues)),
+    mayHaveApplied: own?.may_have_applied ?? (leavesDoubt(reading) || isInDoubt),
     waitMs: waitFor(errorClass, clues),
   };
+}
+
+/** The clock and the headers reach these rules only through the wait, so with the same wait the last judgement stands. */
+function judge(clues: Clues, last: Judgement | undefined): Judgement {
+  const { wait } = clues;
+  if (last !== undefined && last.wait.asked === wait.asked && last.wait.limitUsedUp === wait.limitUsedUp) return last;
+  const builtIn = find(clues);
+  return { wait, builtIn, isInDoubt: showsDoubt(builtIn, clues) };
 }
 
 function matches(pattern: ErrorPattern, tool: string, error: ToolError, text: string): boolean {
@@ -126,7 +155,8 @@ function find(clues: Clues): Finding {
 
 /** Stripe, OpenAI and Anthropic say in a header whether to retry. It changes the class, and lifts no doubt. */
 function withVerdict(finding: Finding, { error, wait }: Clues): Finding {
-  const header = Object.entries(error.headers ?? {}).find(([name]) => SHOULD_RETRY.test(name));
+  if (error.headers === undefined) return finding;
+  const header = Object.entries(error.headers).find(([name]) => SHOULD_RETRY.test(name));
   const isRetried = RETRIED.has(classOf(finding.reading));
   if (header?.[1] === 'false' && isRetried && wait.asked === undefined) {
     return { reading: 'permanent', source: 'code', evidence: 'a header says not to retry' };

@@ -27,6 +27,12 @@ const FIELD =
 const SENTENCE =
   /\b(?:(?:(?:re)?try(?:ing)?|retried|again|back|available|resets?|replenished|renews?|refreshe[sd]|regain access|resumes?|unblocked|lifted)(?: (?!failed|timed|stopped|gave)[a-z]{2,10}){0,3}? (?:in|after|at|on)|wait(?: for| of)?|break for|(?:blocked|banned|limited|suspended|locked|paused?) (?:for|until)|back ?off(?: for)?|only request this after):? (?:(?:in|about|around|approximately|at least|another|up to) |~)?|\bflood_(?:premium_)?wait_/gi;
 
+export const NO_WAIT: StatedWait = { asked: undefined, reset: undefined, limitUsedUp: false };
+
+export function mentionsWait(text: string): boolean {
+  return text.search(FIELD) !== -1 || text.search(SENTENCE) !== -1;
+}
+
 export function statedWait(error: ToolError, text: string, arrivedAt: number): StatedWait {
   const headers = new Map(
     Object.entries(error.headers ?? {}).map(([name, value]) => [
@@ -60,19 +66,24 @@ export function statedWait(error: ToolError, text: string, arrivedAt: number): S
 }
 
 function waitsInText(text: string, now: number): (number | undefined)[] {
-  // `matchAll` copies its expression, which costs more than searching a short text.
-  if (text.search(FIELD) === -1 && text.search(SENTENCE) === -1) return [];
   const after = (match: RegExpExecArray): string =>
     text.slice(match.index + match[0].length, match.index + match[0].length + LONGEST_VALUE);
   return [
-    ...Array.from(text.matchAll(FIELD), (match) => readValue(after(match), /^m/i.test(match[1] ?? '') ? 1 : 1000, now)),
-    ...Array.from(text.matchAll(SENTENCE), (match) => {
+    ...matchesOf(FIELD, text).map((match) => readValue(after(match), /^m/i.test(match[1] ?? '') ? 1 : 1000, now)),
+    ...matchesOf(SENTENCE, text).map((match) => {
       // "Retry after 8" means seconds, but "try again on 1 July" and "resets at 5 pm" do not.
       const mayBeBare = /(?:after|in):? $|_$/i.test(match[0]) && !/^[\d.]+ [a-z]/i.test(after(match));
       const isEpoch = /^\d{10}/.test(after(match));
       return readValue(after(match), mayBeBare || isEpoch ? 1000 : undefined, now);
     }),
   ];
+}
+
+// `matchAll` copies its expression, which costs more than searching a short text.
+function matchesOf(pattern: RegExp, text: string): RegExpExecArray[] {
+  const matches: RegExpExecArray[] = [];
+  for (let match = pattern.exec(text); match !== null; match = pattern.exec(text)) matches.push(match);
+  return matches;
 }
 
 function readValue(value: string, bareUnit: number | undefined, now: number): number | undefined {
