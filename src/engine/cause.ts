@@ -39,6 +39,13 @@ export interface Cause {
   readonly tracestate?: string;
 }
 
+/** As much as is known of the event in a record. */
+export interface Subject {
+  readonly kind?: Kind;
+  readonly key?: string;
+  readonly cause?: Partial<Cause>;
+}
+
 const TRACEPARENT = /^(?!ff)[\da-f]{2}-(?!0{32})[\da-f]{32}-(?!0{16})[\da-f]{16}-[\da-f]{2}$/;
 const MAX_TRACESTATE_LENGTH = 512;
 

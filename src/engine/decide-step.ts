@@ -2,12 +2,12 @@ import type { Change, Handler, KeyState, Outcome, Proposal, Situation } from '..
 import { originId } from '../messages/dead-letter.js';
 import type { DecidedBy } from '../messages/decisions/common.js';
 import type { AgentEvent } from '../messages/events/catalog.js';
-import { redactJson } from '../messages/redact.js';
 import { bounded, Consultation, type Threads } from '../model/consultation.js';
 import { modelFor } from '../policy/model.js';
 import { MalformedOutcome, prepareEffects, type Effects, type Step, type Workbench } from './effects.js';
 import type { Part } from './part.js';
-import { shortProse, TooLarge, type Failure } from './publisher.js';
+import { shortProse } from './prose.js';
+import { TooLarge, type Failure } from './publisher.js';
 import { thaw } from './stored.js';
 
 type AnyOutcome = Outcome<unknown, object, unknown>;
@@ -188,7 +188,7 @@ function conclude(
     decision_ids,
     complaints: bounded(rejected),
     attempts: consultation?.attempts() ?? [],
-    facts: outcome.facts && redactJson(outcome.facts),
+    facts: outcome.facts,
     measurements: outcome.measurements?.filter(({ name }) => name.startsWith('gate_')),
     dead_letter_id,
     command_id: step.commandId,

@@ -6,20 +6,19 @@ import {
   type DeadLetterReason,
   type DeadLetterStatus,
 } from '../messages/dead-letter.js';
-import type { Kind } from '../messages/kind.js';
 import type { Notice } from '../messages/notice.js';
-import { redactText } from '../messages/redact.js';
 import { TOPIC } from '../messages/topics.js';
+import { AuditTrail, type AuditDraft } from './audit-trail.js';
 import type { Outbox, Output } from './batch.js';
-import type { Arrival, Cause } from './cause.js';
+import type { Arrival, Subject } from './cause.js';
 import type { RecordHeaders } from './log-record.js';
+import { shortProse } from './prose.js';
 import type { EngineSetup } from './setup.js';
 import { thaw } from './stored.js';
 
 /** Room in a record for its key, its headers and the batch around it. */
 const FRAMING_BYTES = 32 * 1024;
 export const MAX_KEY_BYTES = 8 * 1024;
-const MAX_SUMMARY_LENGTH = 4000;
 
 export class TooLarge extends Error {}
 
@@ -30,24 +29,18 @@ export interface Failure {
   readonly complaints?: readonly string[];
 }
 
-/** As much as is known of the event in a record. */
-export interface Subject {
-  readonly kind?: Kind;
-  readonly key?: string;
-  readonly cause?: Partial<Cause>;
-}
-
-export type AuditDraft = Pick<AuditRecord, 'input' | 'summary'> & Partial<AuditRecord>;
-
-export const shortProse = (text: string, length: number = MAX_SUMMARY_LENGTH): string =>
-  redactText(text).slice(0, length);
-
 /** Writes the records that are not decisions: audit, notices and dead letters. None of them can be too large. */
 export class Publisher {
+  readonly trail: AuditTrail;
+
   constructor(
     private readonly setup: EngineSetup,
     readonly outbox: Outbox,
-  ) {}
+  ) {
+    this.trail = new AuditTrail(setup.policyVersion, (record) =>
+      outbox.add(this.encode(TOPIC.audit, record.key ?? null, record)),
+    );
+  }
 
   get maxValueBytes(): number {
     return this.setup.maxRecordBytes - FRAMING_BYTES;
@@ -65,48 +58,9 @@ export class Publisher {
       throw new TooLarge(`${what} would have ${bytes} bytes, and the topic takes ${this.maxValueBytes}`);
   }
 
-  /** `facts`, `attempts` and `complaints` must be redacted already. */
-  audit({ kind, key, cause }: Subject, draft: AuditDraft, now: number): void {
-    const record: AuditRecord = {
-      format_version: 1,
-      at: now,
-      policy_version: this.setup.policyVersion,
-      kind,
-      key,
-      event_type: cause?.type,
-      event_id: cause?.id,
-      correlation_id: cause?.correlation,
-      input: draft.input,
-      summary: shortProse(draft.summary),
-      origin: draft.origin,
-      decided_by: draft.decided_by,
-      decision_ids: draft.decision_ids ?? [],
-      complaints: draft.complaints ?? [],
-      attempts: draft.attempts ?? [],
-      facts: draft.facts,
-      measurements: draft.measurements ?? [],
-      dead_letter_id: draft.dead_letter_id,
-      command_id: draft.command_id,
-      operator: draft.operator,
-      reason: draft.reason,
-    };
-    try {
-      this.outbox.add(this.encode(TOPIC.audit, key ?? null, record));
-    } catch (error) {
-      if (!(error instanceof TooLarge)) throw error;
-      const attempts = record.attempts
-        .slice(-8)
-        .map((each) => ({ ...each, messages: [], answer: shortProse(each.answer) }));
-      const decision_ids = record.decision_ids.slice(0, 1000);
-      this.outbox.add(
-        this.encode(TOPIC.audit, key ?? null, {
-          ...record,
-          attempts,
-          decision_ids,
-          facts: { left_out: error.message },
-        }),
-      );
-    }
+  /** `attempts` and `complaints` must be redacted already. */
+  audit(subject: Subject, draft: AuditDraft, now: number): void {
+    this.trail.add(subject, draft, now);
   }
 
   notice({ kind, key, cause }: Subject, draft: Pick<Notice, 'type' | 'message'> & Partial<Notice>, now: number): void {

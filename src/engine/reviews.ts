@@ -5,7 +5,8 @@ import { TOPIC } from '../messages/topics.js';
 import type { Output } from './batch.js';
 import type { PartStore } from './part-store.js';
 import type { OpenReview } from './part.js';
-import { shortProse, type Publisher } from './publisher.js';
+import { shortProse } from './prose.js';
+import type { Publisher } from './publisher.js';
 
 /** How long a closed review stays on its compacted topic. Its history stays in the audit topic. */
 const CLOSED_REVIEW_KEPT_MS = 24 * 3_600_000;

@@ -1,4 +1,4 @@
-import { readDecoded, SchemaNeeded } from '../messages/codec.js';
+import { readDecoded, SchemaNeeded, type Decoded } from '../messages/codec.js';
 import { command as commandSchema, type Command } from '../messages/command.js';
 import { originId, type DeadLetterReason, type Origin } from '../messages/dead-letter.js';
 import { EVENTS, keyOf, type AgentEvent, type EventType } from '../messages/events/catalog.js';
@@ -9,13 +9,12 @@ import { partitionForKey } from '../messages/partitioner.js';
 import { EVENT_TOPICS, TOPIC } from '../messages/topics.js';
 import { messageOf } from '../messages/usage-error.js';
 import { tooLarge } from '../messages/value-splitter.js';
-import type { Arrival } from './cause.js';
+import type { Arrival, Subject } from './cause.js';
 import { judgeDeadLetterCommand } from './dead-letter-command.js';
 import type { Workbench } from './effects.js';
 import { handOff, readHandOff } from './hand-off.js';
 import type { Keys } from './keys.js';
 import type { LogRecord } from './log-record.js';
-import type { Subject } from './publisher.js';
 import type { SeenEvents } from './seen-events.js';
 
 /** A replay command carries an event in base64. */
@@ -34,12 +33,22 @@ export class Router {
     private readonly seen: SeenEvents,
   ) {}
 
-  /** Throws `SchemaNeeded`, and has then changed nothing. */
-  route(topic: string, record: LogRecord, now: number): void {
+  /** The event in a record, if it has our own schema and no fault. It changes nothing, so it may run ahead of `route`. */
+  readonly readPlainEvent = (topic: string, { value }: LogRecord): AgentEvent | undefined => {
+    const type = EVENT_TOPICS.get(topic);
+    if (type === undefined || value === null || value.length > MAX_EVENT_BYTES) return undefined;
+    const event = this.bench.setup.codec.readAtOnce?.(topic, value) as { type?: EventType } | undefined;
+    if (event) event.type = type;
+    return event as AgentEvent | undefined;
+  };
+
+  /** `plain` is what `readPlainEvent` gave. Throws `SchemaNeeded`, and has then changed nothing. */
+  route(topic: string, record: LogRecord, plain: AgentEvent | undefined, now: number): void {
     const origin = { topic, partition: this.partition, offset: record.offset };
     const { key, value, headers, timestamp } = record;
     // A topic that keeps the sender's time must not let a fast clock postpone a timer.
     const arrival = { origin, key, value, headers, arrivedAt: Math.min(timestamp, now) };
+    if (plain) return this.send(plain, arrival, origin, now);
     if (topic !== TOPIC.handOffs) return this.take(arrival, origin, now);
 
     const handed = readHandOff(record);
@@ -54,36 +63,41 @@ export class Router {
 
   private take(arrival: Arrival, via: Origin, now: number): void {
     const type = EVENT_TOPICS.get(arrival.origin.topic);
-    let shown: unknown;
+    let decoded: Decoded | undefined;
     let message: AgentEvent | Command;
     try {
-      const { codec } = this.bench.setup;
-      const bytes = withinLimit(arrival.value, type ? MAX_EVENT_BYTES : MAX_COMMAND_BYTES);
-      let read = type && codec.readAtOnce?.(arrival.origin.topic, bytes);
-      if (read === undefined) {
-        const decoded = codec.decode(bytes);
-        shown = decoded.value;
-        read = readDecoded(type ? EVENTS[type].schema : commandSchema, decoded);
-      }
-      if (type) (read as { type?: EventType }).type = type;
-      message = read as AgentEvent | Command;
+      decoded = this.decode(arrival.value, type ? MAX_EVENT_BYTES : MAX_COMMAND_BYTES);
+      message = type
+        ? (Object.assign(readDecoded(EVENTS[type].schema, decoded), { type }) as AgentEvent)
+        : readDecoded(commandSchema, decoded);
     } catch (error) {
       if (error instanceof SchemaNeeded) throw error;
       const fault = error instanceof InputError ? error : new InputError('undecodable', String(error));
-      const subject = salvage(type, shown);
+      const subject = salvage(type, decoded?.value);
       // The key's owner rejects it, so that all that is said about a key stands on one partition.
       if (subject.key === undefined || !this.handsOff(subject.key, arrival, via))
         this.reject(arrival, subject, fault, now);
       return;
     }
+    this.send(message, arrival, via, now);
+  }
+
+  private send(message: AgentEvent | Command, arrival: Arrival, via: Origin, now: number): void {
     try {
       if ('type' in message) this.takeEvent(message, arrival, via, now);
       else this.takeCommand(message, arrival, via, now);
     } catch (error) {
       if (error instanceof SchemaNeeded) throw error;
       // A fault in the engine itself would otherwise meet this record again after every restore.
-      this.reject(arrival, salvage(type, message), { fault: 'handler_failed', message: messageOf(error) }, now);
+      const subject = salvage(EVENT_TOPICS.get(arrival.origin.topic), message);
+      this.reject(arrival, subject, { fault: 'handler_failed', message: messageOf(error) }, now);
     }
+  }
+
+  private decode(value: Buffer | null, limit: number): Decoded {
+    if (value === null || value.length === 0) throw new InputError('undecodable', 'the record has no value');
+    if (value.length > limit) throw tooLarge(value.length);
+    return this.bench.setup.codec.decode(value);
   }
 
   private takeEvent(event: AgentEvent, arrival: Arrival, via: Origin, now: number): void {
@@ -124,7 +138,7 @@ export class Router {
 
   private requireSchema(value: Buffer): void {
     try {
-      this.bench.setup.codec.decode(withinLimit(value, MAX_EVENT_BYTES));
+      this.decode(value, MAX_EVENT_BYTES);
     } catch (error) {
       if (error instanceof SchemaNeeded) throw error;
     }
@@ -155,12 +169,6 @@ export class Router {
     };
     publisher.audit(subject, { input: 'unreadable', ...draft }, now);
   }
-}
-
-function withinLimit(value: Buffer | null, limit: number): Buffer {
-  if (value === null || value.length === 0) throw new InputError('undecodable', 'the record has no value');
-  if (value.length > limit) throw tooLarge(value.length);
-  return value;
 }
 
 /** The ids that an invalid event still shows, so that its sender can be told. */

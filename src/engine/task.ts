@@ -37,6 +37,7 @@ export class Task {
   neededSchema: number | undefined;
   private readonly outbox = new Outbox();
   private readonly store = new PartStore(this.outbox);
+  private readonly publisher: Publisher;
   private readonly seen: SeenEvents;
   private readonly view: OwnView;
   private readonly keys: Keys;
@@ -67,7 +68,7 @@ export class Task {
 
     this.view = new OwnView(setup.view, partition, partitions);
     this.seen = new SeenEvents(this.outbox, setup.policy.engine);
-    const publisher = new Publisher(setup, this.outbox);
+    const publisher = (this.publisher = new Publisher(setup, this.outbox));
     const bench: Workbench = {
       setup,
       store: this.store,
@@ -101,6 +102,7 @@ export class Task {
       if (!(error instanceof SchemaNeeded)) throw error;
       this.neededSchema = error.id;
     }
+    this.publisher.trail.flush();
     return done;
   }
 
@@ -117,6 +119,7 @@ export class Task {
   }
 
   takeBatch(now: number): Batch | undefined {
+    this.publisher.trail.flush();
     this.seen.flush(now);
     const { handedIn, hasHandedOff } = this.router;
     if (hasHandedOff && this.intake.isReadTo(now - 1000)) this.peers.reportCaughtUp(now);
@@ -198,7 +201,7 @@ export class Task {
   private takeFrom(lane: Lane | undefined, now: number): boolean {
     const record = lane?.head;
     if (lane === undefined || record === undefined) return false;
-    this.router.route(lane.topic, record, now);
+    this.router.route(lane.topic, record, lane.readHead(this.router.readPlainEvent), now);
     lane.advance();
     return true;
   }

@@ -175,7 +175,10 @@ export class PartitionRunner {
         stow(load, batch);
         // Not the batch itself, whose records would then be kept for as long as the commit takes.
         const { handOffs, errands, offsets } = batch;
-        inBackground(this.commit(task, load, { handOffs, errands, offsets }, writer, signal), () => (isCommitting = false));
+        inBackground(
+          this.commit(task, load, { handOffs, errands, offsets }, writer, signal),
+          () => (isCommitting = false),
+        );
         lastCargo.clear();
         [load, lastCargo] = [{ cargo: lastCargo, watcher: this.context.watchCommit() }, load.cargo];
       }
@@ -203,7 +206,13 @@ export class PartitionRunner {
     return true;
   }
 
-  private async commit(task: Task, { cargo, watcher }: Load, batch: Omit<Batch, keyof Instalment>, writer: TransactionalWriter, signal: AbortSignal): Promise<void> {
+  private async commit(
+    task: Task,
+    { cargo, watcher }: Load,
+    batch: Omit<Batch, keyof Instalment>,
+    writer: TransactionalWriter,
+    signal: AbortSignal,
+  ): Promise<void> {
     const { appender, group, model } = this.context;
     const started = performance.now();
     await Promise.all(batch.handOffs.map((handOff) => appender.append(TOPIC.handOffs, handOff.partition, [handOff])));

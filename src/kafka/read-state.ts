@@ -16,7 +16,9 @@ export async function readState(
   partition: number,
   signal: AbortSignal,
 ): Promise<StoredState> {
-  const written = await writer.commit(new Cargo().add([{ topic: TOPIC.state, key: BARRIER_KEY, value: seal(BARRIER_KEY, {}) }]));
+  const written = await writer.commit(
+    new Cargo().add([{ topic: TOPIC.state, key: BARRIER_KEY, value: seal(BARRIER_KEY, {}) }]),
+  );
   const barrier = written.get(TOPIC.state) ?? -1;
   if (barrier < 0) throw new Error('The broker did not say where the barrier was written');
   const stored = new StoredState();

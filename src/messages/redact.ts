@@ -43,7 +43,7 @@ function redactArray(items: Json[]): Json[] {
 }
 
 function redactObject(object: JsonObject): JsonObject {
-  if (isPlainlyClean(object)) return object;
+  if (isPlainlyClean(object, 3)) return object;
   const entries = Object.entries(object);
   let changed = false;
   for (const entry of entries) {
@@ -59,15 +59,14 @@ function redactObject(object: JsonObject): JsonObject {
   return result;
 }
 
-/** The common case, told with no copy made. It looks at no nested value twice, and so only at flat objects. */
-function isPlainlyClean(object: JsonObject): boolean {
-  for (const key in object) {
-    const value = object[key];
-    if (
-      !hasNoHint(key) ||
-      (typeof value === 'string' ? !hasNoHint(value) : typeof value === 'object' && value !== null)
-    )
-      return false;
+/** The common case, told with no copy made. It goes down only a few levels, or deep values would be read many times. */
+function isPlainlyClean(value: Json | undefined, levels: number): boolean {
+  if (typeof value === 'string') return hasNoHint(value);
+  if (typeof value !== 'object' || value === null) return true;
+  if (levels === 0) return false;
+  if (Array.isArray(value)) return value.every((item) => isPlainlyClean(item, levels - 1));
+  for (const key in value) {
+    if (!hasNoHint(key) || !isPlainlyClean((value as JsonObject)[key], levels - 1)) return false;
   }
   return true;
 }

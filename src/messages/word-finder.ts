@@ -1,17 +1,18 @@
-const ASCII = 128;
+const [ASCII, ZERO] = [128, 0x30];
 const FOUND = -1;
 
 /**
- * Tells whether a text holds any of some ASCII words, in either case, with one step in a table for each character (the
- * Aho-Corasick automaton). A regular expression would try each word at each place.
+ * Tells whether a text holds any of some ASCII words, where letter case does not count and all digits are alike. It takes
+ * one step in a table for each character (the Aho-Corasick automaton). An expression would try each word at each place.
  */
 export function wordFinder(words: readonly string[]): (text: string) => boolean {
   // Column 0 is for every character that no word has.
   const columns = new Uint8Array(ASCII);
-  const letters = [...new Set(words.join('').toLowerCase().split(''))];
+  const letters = [...new Set(words.join('').toLowerCase().replace(/\d/g, '0').split(''))];
   letters.forEach((letter, index) => {
     columns[letter.charCodeAt(0)] = columns[letter.toUpperCase().charCodeAt(0)] = index + 1;
   });
+  columns.fill(columns[ZERO] as number, ZERO, ZERO + 10);
   const steps = stepsFor(words, columns, letters.length + 1);
   return (text) => {
     let row = 0;

@@ -45,7 +45,12 @@ export class Metrics {
   countCommit({ series }: Tally, handOffs: number, seconds: number): void {
     for (const { name, labels, values } of series) {
       if (/_(seconds|bytes)$/.test(name)) for (const value of values) this.record(name, labels, value);
-      else this.record(name.replace(/(_total)?$/, '_total'), labels, values.reduce((sum, value) => sum + value));
+      else
+        this.record(
+          name.replace(/(_total)?$/, '_total'),
+          labels,
+          values.reduce((sum, value) => sum + value),
+        );
     }
     this.record('hand_offs_total', {}, handOffs);
     this.record('commit_seconds', {}, seconds);

@@ -34,7 +34,16 @@ export function gateComplaints(
     const ordersNothing = body.decision === 'abort' && body.fallback_read === null;
     return ordersNothing ? complaints : [...complaints, 'no write is known, so only a plain abort is allowed'];
   }
-  const facts: Case = { input, state, context, body, before, subject, store: storeFor(subject, context.policy), decidedBy };
+  const facts: Case = {
+    input,
+    state,
+    context,
+    body,
+    before,
+    subject,
+    store: storeFor(subject, context.policy),
+    decidedBy,
+  };
   if (body.decision === 'abort') return [...complaints, ...abortComplaints(facts)];
   if (subject.write.status === 'failed') complaints.push('the write failed, so only abort is allowed');
   if (!passes(body, subject.carried)) complaints.push('read-your-writes must pass the session and key on to the read');

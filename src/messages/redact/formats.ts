@@ -18,7 +18,10 @@ const anyOf = (prefixes: string): string => prefixes.replaceAll('.', '\\.').repl
 // Each pattern's first group is kept, and the rest of its match is hidden.
 const FORMATS: readonly RegExp[] = [
   /()-----BEGIN [A-Z ]{0,30}PRIVATE KEY(?: BLOCK)?-----[^]*?(?:-----END [A-Z ]{1,50}-----|$)/g,
-  new RegExp(`()(?<![\\w-])(?:${VENDOR_KEYS.map(([prefixes, rest]) => `(?:${anyOf(prefixes)})${rest}`).join('|')})`, 'g'),
+  new RegExp(
+    `()(?<![\\w-])(?:${VENDOR_KEYS.map(([prefixes, rest]) => `(?:${anyOf(prefixes)})${rest}`).join('|')})`,
+    'g',
+  ),
   // User info runs to the last @, since passwords are often pasted unescaped.
   /(:\\?\/\\?\/)(?:[^\s/:"'<>]{0,256}:(?!\d{1,5}\/|\/\/)(?:(?!:\/\/)[^\s"'<>]){0,256}|[^\s/:?#"'<>]{1,256})(?=@[\w[])/g,
   /((?<![\w.-])[\w.-]{1,64}:)[^\s:]{1,128}(?=@(?:tcp|unix)\()/g, // Go's MySQL driver
@@ -37,14 +40,17 @@ const FORMATS: readonly RegExp[] = [
 const PLAIN_HINTS = ['@', 'basic ', 'code=', 'hooks', '/bot', 'curl ', 'IDENTIFIED'];
 const PREFIXES = VENDOR_KEYS.map(([prefixes]) => prefixes).join(' ');
 
-/** Every card number matches this. */
-export const DIGITS_HINT = /\d{4}[ -]?\d{4}[ -]?\d\d/;
+const GROUPINGS = ['', ' ', '-'];
+const CARD_STARTS = GROUPINGS.flatMap((first) => GROUPINGS.map((second) => `0000${first}0000${second}00`));
 
-/** Every other format matches this, or contains a secret name. */
-export const FORMAT_HINT = new RegExp(`${PLAIN_HINTS.join('|')}|\\b(?:${anyOf(PREFIXES)})`, 'i');
+/** Every format matches this, or contains a secret name. */
+export const FORMAT_HINT = new RegExp(
+  `${PLAIN_HINTS.join('|')}|\\d{4}[ -]?\\d{4}[ -]?\\d\\d|\\b(?:${anyOf(PREFIXES)})`,
+  'i',
+);
 
-/** Whatever matches `FORMAT_HINT` contains one of these. */
-export const FORMAT_HINTS: readonly string[] = [...PLAIN_HINTS, ...PREFIXES.split(' ')];
+/** Whatever matches `FORMAT_HINT` contains one of these, with 0 for any digit. */
+export const FORMAT_HINTS: readonly string[] = [...PLAIN_HINTS, ...CARD_STARTS, ...PREFIXES.split(' ')];
 
 const CARD_CANDIDATE =
   /(?<![\w/-]|\d\.)(?:[2-6]\d{13,15}|[2-6]\d{3}([ -])(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5}))(?!\w|[.-]\d)/g;

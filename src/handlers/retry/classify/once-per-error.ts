@@ -9,7 +9,9 @@ const ERRORS_REMEMBERED = 256;
  * `read` must depend on the error alone, and not on its headers, which seldom repeat.
  */
 export function oncePerError<Result>(read: (error: ToolError) => Result): (error: ToolError) => Result {
-  const known = new LRUCache<string, { readonly error: ToolError; readonly result: Result }>({ max: ERRORS_REMEMBERED });
+  const known = new LRUCache<string, { readonly error: ToolError; readonly result: Result }>({
+    max: ERRORS_REMEMBERED,
+  });
   return (error) => {
     const { message, code, http_status, grpc_status, classification } = error;
     const length = message.length + (code?.length ?? 0) + (grpc_status?.length ?? 0) + (classification?.length ?? 0);
