@@ -4,7 +4,7 @@ import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'no
 import { build, type Plugin } from 'esbuild';
 
 /** What `decide` always loads. Every other dependency stays outside, and is loaded when needed. */
-const INLINED = ['zod', 'commander', 'tinyqueue', 'lru-cache', 'p-limit', 'yocto-queue'];
+const INLINED = ['zod', 'commander', 'lru-cache', 'p-limit', 'yocto-queue'];
 const [BUNDLE, CODE_CACHE] = ['dist/cli/bundle.cjs', 'dist/cli/bundle.cache'];
 
 /** esbuild can leave out the unused parts of a namespace, such as zod's locales, only if it is imported as one. */

@@ -2,6 +2,7 @@ import type { Command } from '../messages/command.js';
 import { EVENT_TOPICS } from '../messages/topics.js';
 import type { Arrival } from './cause.js';
 import type { Workbench } from './effects.js';
+import { partNamed } from './part-index.js';
 
 /**
  * A task holds no list of dead letters. It marks those it has just acted on, and refuses a command made from a status so
@@ -32,7 +33,7 @@ export function judgeDeadLetterCommand(
   if (Math.abs(arrival.arrivedAt - command.issued_at) > STATUS_VALID_MS) {
     return refuse('the status that it was made from is more than ten minutes old: list the dead letters again');
   }
-  const mark = store.partsOf('replay', letter.id)?.get('');
+  const mark = partNamed(store.partsOf('replay', letter.id), '');
   if (mark !== undefined && Number(mark.valueText) > letter.replays)
     return refuse('another command reached this dead letter first');
   const topic = `agent.${letter.source}`;

@@ -5,7 +5,7 @@ import type { AgentEvent } from '../messages/events/catalog.js';
 import { bounded, Consultation, type Threads } from '../model/consultation.js';
 import { modelFor } from '../policy/model.js';
 import { MalformedOutcome, prepareEffects, type Effects, type Step, type Workbench } from './effects.js';
-import type { Part } from './part.js';
+import { listOf, partNamed, type Parts } from './part-index.js';
 import { shortProse } from './prose.js';
 import { TooLarge, type Failure } from './publisher.js';
 import { thaw } from './stored.js';
@@ -70,17 +70,19 @@ export function declineStep(bench: Workbench, step: Step, now: number): undefine
 function situationOf(
   { setup, view }: Workbench,
   { kind, key, input }: Step,
-  parts: ReadonlyMap<string, Part> | undefined,
+  parts: Parts | undefined,
   model: Consultation,
   now: number,
 ): AnySituation {
-  const opened = new Map<string, unknown>();
+  let opened: Map<string, unknown> | undefined;
   const state: KeyState<unknown> = {
     key,
-    names: () => [...(parts?.keys() ?? [])],
+    names: () => listOf(parts).map(({ name }) => name),
     get(name) {
-      const part = parts?.get(name);
-      if (part !== undefined && !opened.has(name)) opened.set(name, thaw(part.valueText));
+      const part = partNamed(parts, name);
+      if (part === undefined) return undefined;
+      opened ??= new Map();
+      if (!opened.has(name)) opened.set(name, thaw(part.valueText));
       return opened.get(name);
     },
   };
@@ -90,7 +92,7 @@ function situationOf(
     model,
     fleet: view.fleet(kind, now),
     contractOf: (role: string) => view.contractOf(role),
-    lastDecisionId: (name: string) => parts?.get(name)?.meta.lastDecisionId,
+    lastDecisionId: (name: string) => partNamed(parts, name)?.meta.lastDecisionId,
   };
   return { state, input, context };
 }
@@ -127,7 +129,7 @@ function giveUp(
   bench: Workbench,
   step: Step,
   { reason, message }: Failure,
-  parts: ReadonlyMap<string, Part> | undefined,
+  parts: Parts | undefined,
   now: number,
 ): Conclusion {
   const handler = bench.setup.handlers[step.kind];

@@ -10,6 +10,7 @@ import { decisionTopic, TOPIC } from '../messages/topics.js';
 import type { Output } from './batch.js';
 import { decisionId, inherit, type Arrival, type Cause } from './cause.js';
 import type { RecordHeaders } from './log-record.js';
+import { partNamed } from './part-index.js';
 import type { PartStore } from './part-store.js';
 import type { OpenReview, PartMeta } from './part.js';
 import { shortProse } from './prose.js';
@@ -67,7 +68,7 @@ export function prepareEffects(
 
   for (const change of outcome.changes) {
     checkTimes(change, input);
-    const before = parts?.get(change.part)?.meta;
+    const before = partNamed(parts, change.part)?.meta;
     const cause =
       input.type === 'event' && EVENTS[input.event.type].settles ? inherit(step.cause, before?.cause) : step.cause;
     const place = { kind, key, part: change.part };

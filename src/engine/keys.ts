@@ -9,6 +9,7 @@ import { causeOf } from './cause.js';
 import { decideStep, declineStep } from './decide-step.js';
 import type { Step, Workbench } from './effects.js';
 import { Parking, type Parked, type Queue, type Work } from './parking.js';
+import { listOf } from './part-index.js';
 import type { Part } from './part.js';
 import { TooLarge } from './publisher.js';
 import { Quarantine } from './quarantine.js';
@@ -112,7 +113,7 @@ export class Keys {
       return publisher.audit({ kind, key }, { input: 'command', summary, command_id, operator, reason }, now);
     }
 
-    const part = [...(store.partsOf(kind, key)?.values() ?? [])].find(
+    const part = listOf(store.partsOf(kind, key)).find(
       ({ meta }) => meta.review?.id === command.decision_id,
     );
     const { review, cause } = part?.meta ?? {};

@@ -1,9 +1,15 @@
+import { quote } from '../messages/json/stringify.js';
 import type { Kind } from '../messages/kind.js';
 import type { Cause } from './cause.js';
-import { metaIn, seal, valueTextIn } from './stored.js';
+import { NOT_QUEUED, type Queued } from './due-queue.js';
+import { digitsAt, metaIn, seal, valueTextIn } from './stored.js';
 
 /** Beside the handlers' kinds, the engine keeps a few short-lived marks of its own as parts. */
 export type Owner = Kind | 'replay' | 'closed_review';
+
+/** The key of a part's record: a JSON list. */
+export const partKey = (owner: Owner, key: string, name: string): string =>
+  `["part","${owner}",${quote(key)},${quote(name)}]`;
 
 export interface OpenReview {
   readonly id: string;
@@ -28,26 +34,30 @@ interface Opened {
 }
 
 /** Its fields, or the text of its stored record. */
-export type Content = Opened | string;
+type Content = Opened | string;
 
-// The start of a record with no review, in the order that `seal` below writes. Any other is parsed whole.
-const TIMES = /^[^{]*\{[^{]*\{"keepUntil":([\d.]+)(?:,"wakeAt":([\d.]+))?(?:,"lastDecisionId":"\w+")?(?:,"cause":|\})/;
+// The start of a record with whole times and no review, in the order that `seal` below writes. Any other is parsed whole.
+const PLAIN_META = /^[^{]*\{[^{]*\{"keepUntil":\d{1,15}(?:,"wakeAt":\d{1,15})?(?:,"lastDecisionId":"\w+")?(?:,"cause":|\})/;
+const [BEFORE_EXPIRY, BEFORE_TIMER] = ['{"keepUntil":', ',"wakeAt":'];
 
 function timesIn(sealed: string): PartMeta {
-  const match = TIMES.exec(sealed);
-  if (match === null) return metaIn(sealed) as PartMeta;
-  return { keepUntil: Number(match[1]), wakeAt: match[2] === undefined ? undefined : Number(match[2]) };
+  if (!PLAIN_META.test(sealed)) return metaIn(sealed) as PartMeta;
+  const expiry = sealed.indexOf('{', 1) + BEFORE_EXPIRY.length;
+  const next = sealed.indexOf(',', expiry);
+  const wakeAt = sealed.startsWith(BEFORE_TIMER, next) ? digitsAt(sealed, next + BEFORE_TIMER.length) : undefined;
+  return { keepUntil: digitsAt(sealed, expiry), wakeAt };
 }
 
 /**
  * One record of a key's state. Between uses it is only the text that was stored, because a dozen small objects for each
  * of many idle parts would slow every garbage collection and every restore.
  */
-export class Part {
+export class Part implements Queued {
   /** When it next needs attention: its timer, or else its expiry. */
   dueAt: number | undefined;
-  /** The time of its live entry in the queue, if it has one. */
-  queuedAt: number | undefined;
+  slot = NOT_QUEUED;
+  /** The key's next part, which only the index sets. */
+  sibling: Part | undefined;
   hasTimer = false;
   hasReview = false;
   private content: Content = '';

@@ -3,6 +3,7 @@ import type { Threads } from '../model/consultation.js';
 import type { Workbench } from './effects.js';
 import type { Keys } from './keys.js';
 import type { LogRecord } from './log-record.js';
+import { PartIndex } from './part-index.js';
 import type { Owner } from './part.js';
 import type { SeenEvents } from './seen-events.js';
 import { FatalTaskError, metaIn, valueTextIn, verified } from './stored.js';
@@ -20,20 +21,39 @@ export interface Progress {
   readonly hasHandedOff: boolean;
 }
 
-/** The latest record for each key of a state partition, as it is read. */
+const PLAIN_PART_KEY = /^\["part","(\w+)","([^"\\]*)","([^"\\]*)"\]$/;
+/** One string for each, and not one for each part. */
+const OWNERS = new Map<unknown, Owner>([...KINDS, 'replay', 'closed_review'].map((owner) => [owner, owner as Owner]));
+
+/** The latest record for each key of a state partition, as it is read. It serves one task. */
 export class StoredState {
-  /** The record's text, or its offset if it is corrupt. */
-  readonly latest = new Map<string, string | number>();
+  readonly parts = new PartIndex();
+  /** Every other record's text, and the offset of any record that is corrupt. */
+  readonly others = new Map<string, string | number>();
+  private hasCorruptParts = false;
+
+  get size(): number {
+    return this.parts.size + this.others.size;
+  }
 
   take({ key, value, offset }: LogRecord): void {
     const id = key?.toString() ?? '';
-    if (value === null || id === BARRIER_KEY) this.latest.delete(id);
-    else this.latest.set(id, verified(id, value) ?? offset);
+    const text = value === null || id === BARRIER_KEY ? null : verified(id, value);
+    const [, named, partOf, name] = PLAIN_PART_KEY.exec(id) ?? (id.startsWith('["part",') ? nameOf(id) : []);
+    const owner = OWNERS.get(named);
+    if (owner !== undefined && typeof partOf === 'string' && typeof name === 'string') {
+      if (typeof text === 'string') this.parts.obtain(owner, partOf, name).hold(text);
+      else this.parts.delete(owner, partOf, name);
+      this.hasCorruptParts ||= text === undefined;
+      if (text === undefined) this.others.set(id, offset);
+      else if (this.hasCorruptParts) this.others.delete(id);
+    } else if (text === null) this.others.delete(id);
+    else this.others.set(id, text ?? offset);
   }
 
   /** Undefined on a first start, and `corrupt` if the record fails its checksum. */
   get progress(): Progress | 'corrupt' | undefined {
-    const found = this.latest.get(PROGRESS_KEY);
+    const found = this.others.get(PROGRESS_KEY);
     if (found === undefined) return undefined;
     return typeof found === 'number' ? 'corrupt' : (metaIn(found) as Progress);
   }
@@ -56,11 +76,11 @@ function nameOf(id: string): unknown[] {
   }
 }
 
-/** Fills a new task's stores. A corrupt record holds back its own key and no other. */
+/** Fills a new task's other stores. A corrupt record holds back its own key and no other. */
 export function restore(stored: StoredState, bench: Workbench, keys: Keys, seen: SeenEvents, now: number): void {
   const inOrder: [number, () => void][] = [];
   const last: (() => void)[] = [];
-  for (const [id, record] of stored.latest) {
+  for (const [id, record] of stored.others) {
     const [what, kind, key, detail] = nameOf(id) as [string, Kind, string, string | number];
     if (typeof detail === 'number') keys.parking.reserve(detail);
     if (typeof record === 'number') {
@@ -69,8 +89,6 @@ export function restore(stored: StoredState, bench: Workbench, keys: Keys, seen:
           ? keys.quarantine.hold(kind, key, id, record, now)
           : drop(bench, id, record, now),
       );
-    } else if (what === 'part') {
-      bench.store.load(kind as Owner, key, String(detail), record);
     } else if (what === 'seen') {
       inOrder.push([Number(kind), () => seen.load(Number(kind), metaIn(record))]);
     } else if (what === 'parked') {

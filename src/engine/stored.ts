@@ -2,11 +2,14 @@ import { crc32 } from 'node:zlib';
 import { ExactNumber } from '../messages/json/number.js';
 import { parseJson } from '../messages/json/parse.js';
 import { stringifyJson } from '../messages/json/stringify.js';
+import { crc32OfKey } from './key-checksum.js';
 
 /** The format of the state and fleet topics' records. A change to it, or to what any handler stores, needs a migration. */
 export const STATE_FORMAT = 1;
 
-const HEAD = /^\{"crc32":(\d{1,10}),("format":(\d{1,9}),"meta":)/;
+const HEAD = /^\{"crc32":\d{1,10},"format":\d{1,9},"meta":/;
+const BEFORE_CHECKSUM = '{"crc32":';
+const BEFORE_FORMAT = '"format":';
 const BEFORE_META = '"meta":';
 const BEFORE_VALUE = ',\n"value":';
 const DEEPEST_STORED = 256;
@@ -21,23 +24,31 @@ export class FatalTaskError extends Error {
  * restore read `meta` and leave the value as text until it is needed.
  */
 export function seal(key: string, meta: object, valueText: string = 'null'): string {
-  const body = `"format":${STATE_FORMAT},${BEFORE_META}${JSON.stringify(meta)}${BEFORE_VALUE}${valueText}}`;
-  return `{"crc32":${crc32(body, crc32(key))},${body}`;
+  const body = `${BEFORE_FORMAT}${STATE_FORMAT},${BEFORE_META}${JSON.stringify(meta)}${BEFORE_VALUE}${valueText}}`;
+  return `${BEFORE_CHECKSUM}${crc32(body, crc32OfKey(key))},${body}`;
 }
 
 /** The text of a stored record, or `undefined` if it is corrupt. */
 export function verified(key: string, bytes: Buffer): string | undefined {
   const text = bytes.toString();
-  const [head, checksum, bodyStart = '', format] = HEAD.exec(text) ?? [];
-  if (head === undefined) return undefined;
+  if (!HEAD.test(text)) return undefined;
+  const bodyStart = text.indexOf(',') + 1;
   // The checksum comes first, so that a flipped bit in the format is not taken for a newer release.
-  if (crc32(bytes.subarray(head.length - bodyStart.length), crc32(key)) !== Number(checksum)) return undefined;
-  if (Number(format) > STATE_FORMAT) {
+  if (crc32(bytes.subarray(bodyStart), crc32OfKey(key)) !== digitsAt(text, BEFORE_CHECKSUM.length)) return undefined;
+  const format = digitsAt(text, bodyStart + BEFORE_FORMAT.length);
+  if (format > STATE_FORMAT) {
     throw new FatalTaskError(
       `The stored state has format ${format}, and this release reads up to ${STATE_FORMAT}. Run the newer release that wrote it.`,
     );
   }
   return text;
+}
+
+/** The whole number that starts at a place in the text. Exact up to 15 digits. */
+export function digitsAt(text: string, from: number): number {
+  let value = 0;
+  for (let at = from, digit; (digit = text.charCodeAt(at) - 0x30) >= 0 && digit <= 9; at++) value = value * 10 + digit;
+  return value;
 }
 
 export function metaIn(sealed: string): unknown {

@@ -36,7 +36,7 @@ export class Task {
   /** Set while the next record needs a schema that the codec lacks. The driver fetches it, and clears this. */
   neededSchema: number | undefined;
   private readonly outbox = new Outbox();
-  private readonly store = new PartStore(this.outbox);
+  private readonly store: PartStore;
   private readonly publisher: Publisher;
   private readonly seen: SeenEvents;
   private readonly view: OwnView;
@@ -66,6 +66,7 @@ export class Task {
     this.sequence = progress.sequence;
     for (const lane of this.intake.lanes.values()) lane.readFrom = progress.offsets[lane.topic];
 
+    this.store = new PartStore(this.outbox, stored.parts);
     this.view = new OwnView(setup.view, partition, partitions);
     this.seen = new SeenEvents(this.outbox, setup.policy.engine);
     const publisher = (this.publisher = new Publisher(setup, this.outbox));

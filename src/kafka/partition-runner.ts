@@ -129,8 +129,8 @@ export class PartitionRunner {
       const fallback = stored.progress === 'corrupt' ? await this.groupOffsets() : {};
       signal.throwIfAborted();
       const task = (this.task = new Task(setup, partition, stored, Date.now(), fallback));
-      this.log.info({ records: stored.latest.size, ms: Math.round(performance.now() - started) }, 'partition restored');
-      stored.latest.clear();
+      this.log.info({ records: stored.size, ms: Math.round(performance.now() - started) }, 'partition restored');
+      stored.others.clear();
       const hooks = { wake: this.news.raise, fail, log: this.log, skipsLostOffsets: context.skipsLostOffsets };
       this.inputs = [...task.intake.lanes.values()].map((lane) => new InputSubscription(lane, partition, hooks));
       context.fetcher.add(this.inputs);

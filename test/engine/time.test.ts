@@ -128,5 +128,7 @@ test('finished keys are forgotten, in memory and on the topic, and one with an o
   expect(task.figures()).toMatchObject({ keys: 1, timers: 0, reviews: [{ type: 'escalation' }] });
   const stored = new StoredState();
   for (const record of task.log.slice(TOPIC.state, 0)) stored.take(record);
-  expect([...stored.latest.keys()].filter((key) => key.startsWith('["part"') && !key.includes('stuck'))).toEqual([]);
+  const kept = new Set<string>();
+  stored.parts.forEach(({ key }) => kept.add(key));
+  expect([...kept]).toEqual([expect.stringContaining('stuck')]);
 });

@@ -73,7 +73,7 @@ test('a restore does not stop at the last stable offset, behind which a committe
   const restoring = readState(world.log.cluster, await fencedWriter(), 0, never);
   await sleep(1000);
   await blocker.abort();
-  expect([...(await restoring).latest.keys()]).toEqual(['committed-last']);
+  expect([...(await restoring).others.keys()]).toEqual(['committed-last']);
 });
 
 test('a batch larger than a fetch is read whole beside a busy topic', async () => {
