@@ -72,7 +72,9 @@ const SCALED: Readonly<Record<string, (size: number) => number>> = {
 export function scaling(size: number): [string, number][] {
   return Object.entries(SCALED).map(([name, time]) => {
     time(size);
-    return [name, time(10 * size) / time(size)];
+    // The small size runs on both sides of the large one, since the machine's speed drifts.
+    const [before, large, after] = [time(size), time(10 * size), time(size)];
+    return [name, (2 * large) / (before + after)];
   });
 }
 

@@ -35,7 +35,9 @@ export class LoneTask {
   private readonly tickets: string[] = [];
 
   constructor() {
-    const policy = policySchema.parse({ ...POLICY, engine: { max_parked_events: 1e7, max_parked_bytes: 1e10 } });
+    // With the usual budget, ten times the failures of a workflow would mostly be escalations, which are other work.
+    const retry = { ...POLICY.retry, workflow_budget: 1000 };
+    const policy = policySchema.parse({ ...POLICY, retry, engine: { max_parked_events: 1e7, max_parked_bytes: 1e10 } });
     const { setup } = new MemoryEngine({ policy, model: { name: 'scripted', ask: async () => REPLY } });
     this.task = new Task({ ...setup, codec }, 0, new StoredState(), this.now);
   }

@@ -78,6 +78,13 @@ export function nthEvent(n: number, workflows: number = 20_011): AgentEvent {
   return checkEvent(type, { event_id: `event-${n}`, occurred_at: Date.now(), agent_id: `agent-${n % 50}`, ...fields });
 }
 
+/** The same event with a request id in its error, so that what was made of an earlier error cannot serve again. */
+export function nthWithOwnError(n: number): AgentEvent {
+  const event = nthEvent(n);
+  if (event.type !== 'tool-failed') return event;
+  return { ...event, error: { ...event.error, message: `${event.error.message} (request req_${n})` } };
+}
+
 /** A failure that only the model can classify, and that no other answer is cached for. */
 export function nthQuestion(n: number): AgentEvent {
   const call = { workflow_id: `question-${n}`, step_id: 'step', tool: `ledger-${n}`, idempotency: 'idempotent' };

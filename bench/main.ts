@@ -3,6 +3,7 @@ import { Command, Option } from 'commander';
 import { startKafka } from '../scripts/stack/kafka.js';
 import { startRegistry } from '../scripts/stack/registry.js';
 import { activeKeys, decideMemory, finishingKeys, scaling, startUp } from './footprint.js';
+import { nthWithOwnError } from './load.js';
 import { plot, Results, table } from './report.js';
 import type { Env } from './rig.js';
 import { latency, questionRate, throughput } from './streaming.js';
@@ -39,6 +40,11 @@ const MEASURES: Record<(typeof PARTS)[number], (servers: Env, run: number) => Pr
         await throughput(servers, contender, size(contender.endsWith('event') ? 2000 : 150_000)),
       );
     }
+    results.add(
+      RATE,
+      'arbiter, no error text repeated',
+      await throughput(servers, 'arbiter', size(150_000), nthWithOwnError),
+    );
   },
   async latency(servers) {
     const seconds = options.tiny ? 0.2 : 10;
@@ -55,8 +61,7 @@ const MEASURES: Record<(typeof PARTS)[number], (servers: Env, run: number) => Pr
     results.add('ms to take over 100,000 keys', 'arbiter', restoreMs);
     results.add('ms to take over 100,000 keys', 'kafkajs, reading the state topic', bareReadMs);
   },
-  scaling(_servers, run) {
-    if (run > 0) return;
+  scaling() {
     for (const [name, ratio] of scaling(size(5000)))
       results.add(`Times the CPU for ten times the ${name}`, 'arbiter', ratio);
   },

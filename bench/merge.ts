@@ -10,6 +10,7 @@ import type * as MergeModule from '../src/handlers/reconciliation/merge-states.j
 import type { MergeRule } from '../src/messages/events/partition.js';
 import type { Json, JsonObject } from '../src/messages/json/value.js';
 import type * as PolicyModule from '../src/policy/policy.js';
+import { medianOf } from './report.js';
 
 const compiled = (path: string): Promise<unknown> => import(new URL(`../dist/${path}.js`, import.meta.url).href);
 const { reconciliationHandler } = (await compiled('handlers/reconciliation/handler')) as typeof HandlerModule;
@@ -145,9 +146,7 @@ function race(entrants: Record<string, () => unknown>): Record<string, number> {
   for (const { name, run } of runs) deepStrictEqual(run(), expected, `${name} gives another result`);
   for (let round = 0; round <= ROUNDS; round++) for (const { run, times } of runs) times.push(cpuMilliseconds(run));
   // The first round warms up.
-  return Object.fromEntries(
-    runs.map(({ name, times }) => [name, times.slice(1).sort((a, b) => a - b)[ROUNDS >> 1] ?? NaN]),
-  );
+  return Object.fromEntries(runs.map(({ name, times }) => [name, medianOf(times.slice(1))]));
 }
 
 const table = new Table({

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { keyOf } from '../src/messages/events/catalog.js';
+import { keyOf, type AgentEvent } from '../src/messages/events/catalog.js';
 import { modelServer, TRANSIENT } from '../test/support/model-server.js';
 import { nthEvent, nthQuestion, POLICY } from './load.js';
 import { Rig, type Contender, type Env } from './rig.js';
@@ -9,9 +9,14 @@ const SENT_EACH_TICK = 10;
 const MODEL_POLICY = { ...POLICY, model: { concurrency: 200, deadline_ms: 10_000 } };
 
 /** Events a second through a backlog. */
-export function throughput(servers: Env, contender: Contender, events: number): Promise<number> {
+export function throughput(
+  servers: Env,
+  contender: Contender,
+  events: number,
+  nth: (n: number) => AgentEvent = nthEvent,
+): Promise<number> {
   return Rig.use(servers, PARTITIONS, async (rig) => {
-    await rig.send(0, events, nthEvent);
+    await rig.send(0, events, nth);
     await rig.start(contender);
     return rig.rateUntil(events);
   });

@@ -113,9 +113,7 @@ export class Keys {
       return publisher.audit({ kind, key }, { input: 'command', summary, command_id, operator, reason }, now);
     }
 
-    const part = listOf(store.partsOf(kind, key)).find(
-      ({ meta }) => meta.review?.id === command.decision_id,
-    );
+    const part = listOf(store.partsOf(kind, key)).find(({ meta }) => meta.review?.id === command.decision_id);
     const { review, cause } = part?.meta ?? {};
     if (!part || !review || !cause)
       return refuse('that review is no longer open: it was settled, withdrawn or has expired');

@@ -37,7 +37,8 @@ interface Opened {
 type Content = Opened | string;
 
 // The start of a record with whole times and no review, in the order that `seal` below writes. Any other is parsed whole.
-const PLAIN_META = /^[^{]*\{[^{]*\{"keepUntil":\d{1,15}(?:,"wakeAt":\d{1,15})?(?:,"lastDecisionId":"\w+")?(?:,"cause":|\})/;
+const PLAIN_META =
+  /^[^{]*\{[^{]*\{"keepUntil":\d{1,15}(?:,"wakeAt":\d{1,15})?(?:,"lastDecisionId":"\w+")?(?:,"cause":|\})/;
 const [BEFORE_EXPIRY, BEFORE_TIMER] = ['{"keepUntil":', ',"wakeAt":'];
 
 function timesIn(sealed: string): PartMeta {

@@ -63,6 +63,18 @@ describe('a fault of our own', () => {
     expect(task.deadLetters).toMatchObject([{ reason: 'handler_failed', key: 'a' }]);
   });
 
+  const circular: Loose = {};
+  circular.self = circular;
+  test.each([
+    ['too large', { facts: { text: 'x'.repeat(200_000) } }, /would have \d+ bytes/],
+    ['impossible to write', { facts: circular }, /call stack/],
+  ])('an audit record that is %s is cut down, and its decision stands', (_name, more, why) => {
+    const decide = (situation: Loose) => ({ ...HANDLERS.retry.decide(situation), ...more });
+    const task = bench({}, { ...withRetry({ decide }), maxRecordBytes: 100_000 }).put(failure('a'));
+    expect([task.commit(), task.deadLetters]).toEqual([['a'], []]);
+    expect(task.audit).toMatchObject([{ event_id: 'a', facts: { left_out: expect.stringMatching(why) } }]);
+  });
+
   test('when even the safe decision fails, a timer is dropped and does not fire for ever', () => {
     const decide = (situation: Loose) => (situation.input.type === 'timer' ? bug() : HANDLERS.retry.decide(situation));
     const task = bench({}, withRetry({ decide, giveUp: bug })).put(throttled('a', 1));

@@ -1,4 +1,4 @@
-import type { Batch, Errand } from '../../src/engine/batch.js';
+import type { Batch, Errand, Output } from '../../src/engine/batch.js';
 import type { Lane } from '../../src/engine/intake.js';
 import { StoredState } from '../../src/engine/restore.js';
 import { Task } from '../../src/engine/task.js';
@@ -18,6 +18,17 @@ interface Owner {
   task: Task;
   /** Taken from the task, and not yet committed. */
   inFlight?: Batch;
+  /** Taken early, for the batch after that. */
+  stowed?: Output[];
+}
+
+function stow(owner: Owner) {
+  owner.stowed = [...(owner.stowed ?? []), ...(owner.task.takeInstalment(1)?.outputs ?? [])];
+}
+
+function takeBatch(owner: Owner, now: number): Batch | undefined {
+  const batch = owner.task.takeBatch(now);
+  return batch && { ...batch, outputs: [...(owner.stowed?.splice(0) ?? []), ...batch.outputs] };
 }
 
 /** The real task under a driver that crashes, redelivers and answers late, at any step that the seed picks. */
@@ -121,7 +132,8 @@ export function simulate(seed: number, { isAtomic = true } = {}) {
         ),
     ],
     [4, ({ task }) => task.work(engine.now, 1 + below(random, 5))],
-    [3, (owner) => (owner.inFlight ??= owner.task.takeBatch(engine.now))],
+    [2, stow],
+    [3, (owner) => (owner.inFlight ??= takeBatch(owner, engine.now))],
     [2, commit],
     [1, () => answer(below(random, asked.length))],
     [1, () => (engine.now += below(random, 400))],
@@ -139,7 +151,7 @@ export function simulate(seed: number, { isAtomic = true } = {}) {
         commit(owner);
         owner.task.intake.lanes.forEach((lane) => deliver(owner, lane));
         owner.task.work(engine.now);
-        owner.inFlight = owner.task.takeBatch(engine.now);
+        owner.inFlight = takeBatch(owner, engine.now);
         isBusy ||= owner.inFlight !== undefined || asked.length > 0;
       }
     }

@@ -58,7 +58,27 @@ test('a changed partition count is refused with the remedy', () => {
   );
 });
 
+test.each(['plain', 'a "quoted", \\ key', 'ключ\n', '","'])('the key and step %j are restored', (name) => {
+  const task = bench().put({ ...throttled('a', 5), workflow_id: name, step_id: name });
+  task.commit();
+  expect(task.wait(10_000).crash().commit()).toEqual(['a']);
+  expect(task.decisions.at(-1)).toMatchObject({
+    key: name,
+    step_id: name,
+    budget_remaining: task.decisions[0].budget_remaining,
+  });
+});
+
 describe('corrupt state', () => {
+  test('that a sound record has since replaced holds nothing', () => {
+    const task = bench().put(throttled('a', 5));
+    task.commit();
+    const sound = task.stateRecords('part').at(-1)!;
+    corrupt(task, 'part');
+    task.log.put(TOPIC.state, 0, sound);
+    expect([task.wait(10_000).crash().commit(), task.reviews]).toEqual([['a'], []]);
+  });
+
   test('holds its own key until an operator confirms, while the rest go on', () => {
     const task = bench().put(throttled('sick', 5), throttled('well', 5));
     task.commit();

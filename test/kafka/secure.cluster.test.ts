@@ -7,6 +7,8 @@ import { startKafka, type LocalKafka } from '../../scripts/stack/kafka.js';
 import { startRegistry, type LocalRegistry } from '../../scripts/stack/registry.js';
 import { withAdmin } from '../../src/kafka/admin.js';
 import { kafkaSettings } from '../../src/kafka/settings.js';
+import { Channel } from '../../src/kafka/wire/channel.js';
+import { fetchRequest } from '../../src/kafka/wire/requests.js';
 import { arbiter, cleanUp, jsonLines, startProcessor, until, type Running } from '../support/arbiter.js';
 import { deploy, type Deployment } from '../support/deployment.js';
 import { disputed, failure } from '../support/events.js';
@@ -45,6 +47,9 @@ const PARTIES = {
   },
 } as const;
 
+/** kafkajs logs in again ten seconds before a session ends. */
+const SESSION_MS = 12_000;
+
 let kafka: LocalKafka;
 let registry: LocalRegistry;
 let world: Deployment;
@@ -82,6 +87,7 @@ beforeAll(async () => {
   const properties = {
     'authorizer.class.name': 'org.apache.kafka.metadata.authorizer.StandardAuthorizer',
     'super.users': 'User:ANONYMOUS',
+    'connections.max.reauth.ms': SESSION_MS,
   };
   [kafka, registry] = await Promise.all([
     startKafka({ tlsScram: true, properties }),
@@ -137,6 +143,20 @@ test.concurrent.each([
   const { status, stderr } = await arbiter(['run'], { ...envOf('processor'), ARBITER_LOG_LEVEL: 'error', ...wrong });
   expect([2, 3]).toContain(status);
   expect(stderr.trim().split('\n')).toEqual([expect.stringContaining(setting)]);
+});
+
+test('a connection logs in again before its session ends', async () => {
+  const place = { topic: 'agent.tool-succeeded', partition: 0, offset: 0 };
+  const settings = kafkaSettings(envOf('processor'));
+  const channel = new Channel(settings, settings.brokers[0]!);
+  try {
+    // The broker closes a connection at its first request after the end, and the channel would report that.
+    for (const end = Date.now() + SESSION_MS + 1000; Date.now() < end;) {
+      expect(await channel.send(fetchRequest([place], 500, 1000))).toMatchObject({ results: [{ errorCode: 0 }] });
+    }
+  } finally {
+    channel.close();
+  }
 });
 
 test('an outage of the only broker is waited out', async () => {

@@ -6,7 +6,9 @@ import { assignPartitions } from '../../src/kafka/assign.js';
 import { ship } from '../../src/kafka/produce.js';
 import { crc32c } from '../../src/kafka/wire/crc32c.js';
 import { BATCH, readBatches } from '../../src/kafka/wire/read-batches.js';
-import { writeBatches } from '../../src/kafka/wire/write-batches.js';
+import { sendRaw, type RawRequest } from '../../src/kafka/wire/raw-request.js';
+import { fetchRequest, produceRequest } from '../../src/kafka/wire/requests.js';
+import { BatchWriter, writeBatches } from '../../src/kafka/wire/write-batches.js';
 import { partitionForKey } from '../../src/messages/partitioner.js';
 import type { Loose } from '../support/scenario.js';
 
@@ -38,6 +40,24 @@ async function kafkajsBatch(all: Loose[], fields: object): Promise<Buffer> {
   ).buffer;
 }
 
+/** The bytes that a request puts on its socket. */
+async function sent(request: RawRequest, correlationId: number): Promise<Buffer> {
+  const written: Buffer[] = [];
+  const connection: Loose = {
+    clientId: 'arbiter',
+    socket: { cork() {}, uncork() {}, write: (piece: Buffer) => written.push(piece) },
+    requestQueue: { push: ({ entry, sendRequest }: Loose) => (sendRequest(), entry.reject(new Error('unanswered'))) },
+    isAuthenticated: () => true,
+    failIfNotConnected() {},
+    nextCorrelationId: () => correlationId,
+  };
+  await expect(sendRaw(connection, request)).rejects.toThrow('unanswered');
+  return Buffer.concat(written);
+}
+
+const framed = async (request: object, correlationId: number): Promise<Buffer> =>
+  (await internal('protocol/request')({ correlationId, clientId: 'arbiter', request })).buffer;
+
 describe("what replaces a part of kafkajs agrees with kafkajs's", () => {
   test('the checksum', () => {
     fc.assert(
@@ -64,6 +84,44 @@ describe("what replaces a part of kafkajs agrees with kafkajs's", () => {
       return Buffer.concat(writeBatches(all, TIME, { id, epoch: 3, firstSequence })).equals(theirs);
     };
     await fc.assert(fc.asyncProperty(records, fc.nat(), fc.nat(), same), options);
+  });
+
+  const topicName = fc.stringMatching(/^[\w.-]{1,249}$/);
+
+  test('a fetch request, byte for byte', async () => {
+    const places = fc.array(fc.record({ topic: topicName, partition: fc.nat(), offset: fc.maxSafeNat() }));
+    const same = async (all: Loose[], maxWaitTime: number, maxBytes: number, id: number) => {
+      const topics = all.map(({ topic, partition, offset }) => ({
+        topic,
+        partitions: [{ partition, fetchOffset: String(offset), maxBytes }],
+      }));
+      const fields = { replicaId: -1, maxWaitTime, minBytes: 1, maxBytes: 2 ** 25, topics };
+      const theirs = await framed(internal('protocol/requests/fetch/v11/request')(fields), id);
+      return theirs.equals(await sent(fetchRequest(all, maxWaitTime, maxBytes), id));
+    };
+    await fc.assert(fc.asyncProperty(places, fc.nat(), fc.nat(), fc.nat(), same), options);
+  });
+
+  test('a produce request, byte for byte', async () => {
+    const places = fc.array(fc.record({ topic: topicName, partition: fc.nat(), messages: records }), { maxLength: 3 });
+    const same = async (all: Loose[], transactionalId: string, id: number) => {
+      const topicData = all.map(({ topic, partition, messages }) => ({
+        topic,
+        partitions: [
+          { partition, firstSequence: 5, messages: messages.map((each: Loose) => ({ ...each, timestamp: TIME })) },
+        ],
+      }));
+      const fields = { acks: -1, timeout: 10_000, transactionalId, producerId: 7, producerEpoch: 3, topicData };
+      const theirs = await framed(internal('protocol/requests/produce/v7/request')(fields), id);
+      const loaded = all.map((place) => {
+        const [batch] = writeBatches(place.messages, TIME, { id: 7, epoch: 3, firstSequence: 5 }) as [Buffer];
+        // kafkajs claims leader epoch 0 where Java and Arbiter claim none. It is outside the checksum.
+        batch.writeInt32BE(0, BATCH.length + 4);
+        return { ...place, batch };
+      });
+      return theirs.equals(await sent(produceRequest(transactionalId, loaded), id));
+    };
+    await fc.assert(fc.asyncProperty(places, topicName, fc.nat(), same), { ...options, numRuns: 50 });
   });
 
   test('a read batch, plain or in gzip, from any offset and with half a batch after it', async () => {
@@ -98,6 +156,24 @@ test('large sends are cut into batches whose sequences follow on, and wrap', () 
     firstSequence: 2 ** 31 - 3,
   });
   expect(batches.map((batch) => batch.readInt32BE(BATCH.count - 4))).toEqual([2 ** 31 - 3, 2 ** 31 - 1, 1]);
+});
+
+test('a writer that is used again writes what a new one would, for records of any size', () => {
+  const sizes = fc.array(fc.constantFrom(0, 30, 60, 8180, 8200, 300_000, 1_100_000), { maxLength: 6 });
+  const writer = new BatchWriter();
+  const same = (all: number[]) => {
+    const loaded = all.map((size, at) => ({ key: `k${at}`, value: Buffer.alloc(size, at + 1) }));
+    writer.clear();
+    for (const record of loaded) writer.add(record);
+    const batches = writer.finish(TIME);
+    const read = batches.flatMap((batch) => readBatches(batch, 0, []).records);
+    expect(read.map(({ key, value }, at) => [String(key), value?.equals(loaded[at]!.value)])).toEqual(
+      loaded.map(({ key }) => [key, true]),
+    );
+    expect(batches.filter((batch) => batch.length > 900_000 && batch.readInt32BE(BATCH.count) > 1)).toEqual([]);
+    return Buffer.concat(batches).equals(Buffer.concat(writeBatches(loaded, TIME)));
+  };
+  fc.assert(fc.property(sizes, same), { ...options, numRuns: 60 });
 });
 
 test('a batch that compaction has emptied still moves the reader on', async () => {

@@ -74,3 +74,36 @@ test("an operator's pattern keeps the rules' doubt unless it says otherwise", ()
   expect(classify(error, 'tool', [pattern], START).mayHaveApplied).toBe(true);
   expect(classify(error, 'tool', [{ ...pattern, may_have_applied: false }], START).mayHaveApplied).toBe(false);
 });
+
+test('an error is read the same whatever was read before it', () => {
+  const variants: Omit<ToolError, 'message'>[] = [
+    {},
+    { http_status: 403 },
+    { http_status: 403, headers: { 'x-ratelimit-remaining': '0' } },
+    { http_status: 403, headers: { 'retry-after': '7200' } },
+    { http_status: 403, headers: { 'retry-after': '5' } },
+    { http_status: 503, headers: { 'x-should-retry': 'false' } },
+    { http_status: 503 },
+    { code: 'ECONNRESET' },
+    { grpc_status: '5' },
+    { classification: 'fatal' },
+  ];
+  const messages = [
+    'Nope',
+    'Daily limit reached',
+    `Daily limit reached, try again at ${new Date(START + 7_200_000).toISOString()}`,
+  ];
+  const cases = messages.flatMap((message) =>
+    variants.flatMap((more) => [START, START + 7_000_000].map((at) => ({ error: { message, ...more }, at }))),
+  );
+  // A message this long is never remembered, and its spaces change no reading.
+  const afresh = cases.map(({ error, at }) =>
+    classify({ ...error, message: error.message.padEnd(1001) }, 'tool', [], at),
+  );
+  for (const before of cases) {
+    const read = cases.map(
+      ({ error, at }) => (classify(before.error, 'tool', [], before.at), classify(error, 'tool', [], at)),
+    );
+    expect(read).toEqual(afresh);
+  }
+});
