@@ -1,5 +1,6 @@
 import { once } from 'node:events';
-import { createServer } from 'node:http';
+import { createServer, type RequestListener } from 'node:http';
+import { createServer as createSecureServer, type ServerOptions } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import type { Loose } from './scenario.js';
 
@@ -17,10 +18,13 @@ export interface Scripted {
 export const TRANSIENT = { answer: { error_class: 'transient', confidence: 'high' } };
 
 /** An OpenAI-compatible server on loopback that does as `script` says. */
-export async function modelServer(script: (request: Loose, number: number) => Scripted | Promise<Scripted>) {
+export async function modelServer(
+  script: (request: Loose, number: number) => Scripted | Promise<Scripted>,
+  tls?: ServerOptions,
+) {
   const requests: Loose[] = [];
   const load = { now: 0, most: 0 };
-  const server = createServer((request, response) => {
+  const answer: RequestListener = (request, response) => {
     const chunks: Buffer[] = [];
     request.on('data', (chunk) => chunks.push(chunk));
     request.on('end', async () => {
@@ -40,9 +44,10 @@ export async function modelServer(script: (request: Loose, number: number) => Sc
       if (reply.stalls) response.write(text.slice(0, 10));
       else response.end(text);
     });
-  });
+  };
+  const server = tls ? createSecureServer(tls, answer) : createServer(answer);
   await once(server.listen(0, '127.0.0.1', 1024), 'listening');
-  const baseUrl = `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`;
+  const baseUrl = `${tls ? 'https' : 'http'}://127.0.0.1:${(server.address() as AddressInfo).port}/v1`;
   return {
     requests,
     load,

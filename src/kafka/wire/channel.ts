@@ -76,6 +76,8 @@ export class Channel {
   }
 
   private drop(link: Link): void {
+    // Every request that waited on a link drops it, and kafkajs would add a listener to its socket each time.
+    if (this.link !== link && link.sockets.every(({ destroyed }) => destroyed)) return;
     if (this.link === link) this.link = undefined;
     const error = new Error('The connection to Kafka was closed');
     for (const connection of link.broker.connectionPool.pool) connection.rejectRequests(error);
