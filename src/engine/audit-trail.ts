@@ -7,6 +7,8 @@ import { shortProse } from './prose.js';
 export type AuditDraft = Pick<AuditRecord, 'input' | 'summary'> & Partial<AuditRecord>;
 
 const WRITTEN_TOGETHER = 32;
+const OUTLINE_ITEMS = 10;
+const OUTLINE_TEXT_LENGTH = 200;
 
 /**
  * Makes audit records, in order. It redacts and encodes a few in a row, which takes half the time of doing each between
@@ -70,8 +72,20 @@ export class AuditTrail {
           attempts: attempts.map((each) => ({ ...each, messages: [], answer: shortProse(each.answer) })),
         });
       } catch {
-        this.write({ ...abridged, attempts: [], measurements: [] });
+        this.write(outline(abridged));
       }
     }
   }
+}
+
+/** No list is left long and no text but the summary, so this fits the smallest record that a topic may take. */
+function outline(record: AuditRecord): AuditRecord {
+  return {
+    ...record,
+    decision_ids: record.decision_ids.slice(0, OUTLINE_ITEMS),
+    complaints: record.complaints.slice(0, OUTLINE_ITEMS).map((text) => text.slice(0, OUTLINE_TEXT_LENGTH)),
+    reason: record.reason?.slice(0, OUTLINE_TEXT_LENGTH),
+    attempts: [],
+    measurements: [],
+  };
 }

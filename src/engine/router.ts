@@ -37,9 +37,14 @@ export class Router {
   readonly readPlainEvent = (topic: string, { value }: LogRecord): AgentEvent | undefined => {
     const type = EVENT_TOPICS.get(topic);
     if (type === undefined || value === null || value.length > MAX_EVENT_BYTES) return undefined;
-    const event = this.bench.setup.codec.readAtOnce?.(topic, value) as { type?: EventType } | undefined;
-    if (event) event.type = type;
-    return event as AgentEvent | undefined;
+    try {
+      const event = this.bench.setup.codec.readAtOnce?.(topic, value) as { type?: EventType } | undefined;
+      if (event) event.type = type;
+      return event as AgentEvent | undefined;
+    } catch {
+      // `route` then reads it the long way, which turns any fault into a dead letter.
+      return undefined;
+    }
   };
 
   /** `plain` is what `readPlainEvent` gave. Throws `SchemaNeeded`, and has then changed nothing. */

@@ -12,7 +12,7 @@ export interface Series {
   readonly values: number[];
 }
 
-/** A tree by name and then by each label's value, which spares joining them into a key for every event. */
+/** A tree by name and then by each label and its value, which spares joining them into a key for every event. */
 interface Branch {
   readonly next: Map<unknown, Branch>;
   series: Series | undefined;
@@ -51,7 +51,7 @@ export class Tally {
 
   private add(name: string, labels: Labels, value: number): void {
     let branch = descend(this.root, name);
-    for (const label in labels) branch = descend(branch, labels[label]);
+    for (const label in labels) branch = descend(descend(branch, label), labels[label]);
     if (branch.series === undefined) this.series.push((branch.series = { name, labels, values: [] }));
     branch.series.values.push(value);
   }

@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { AuditTrail } from '../../src/engine/audit-trail.js';
 import { HANDLERS } from '../../src/handlers/handlers.js';
+import { jsonCodec } from '../../src/messages/codec.js';
 import { MAX_EVENT_BYTES } from '../../src/messages/limits.js';
 import { TOPIC } from '../../src/messages/topics.js';
 import { failure, healed, throttled } from '../support/events.js';
@@ -73,6 +75,24 @@ describe('a fault of our own', () => {
     const task = bench({}, { ...withRetry({ decide }), maxRecordBytes: 100_000 }).put(failure('a'));
     expect([task.commit(), task.deadLetters]).toEqual([['a'], []]);
     expect(task.audit).toMatchObject([{ event_id: 'a', facts: { left_out: expect.stringMatching(why) } }]);
+  });
+
+  test('a fault in the quick reader sends the record the long way', () => {
+    const task = bench({}, { codec: { ...jsonCodec, readAtOnce: bug } }).put(failure('a'));
+    expect([task.commit(), task.deadLetters]).toEqual([['a'], []]);
+  });
+
+  test('an audit record whose lists alone are too large keeps their start', () => {
+    const written: Loose[] = [];
+    const trail = new AuditTrail('v1', (record) => {
+      if (JSON.stringify(record).length > 10_000) throw new Error('too large');
+      written.push(record);
+    });
+    const complaints = Array.from({ length: 500 }, (_, n) => `${n} ${'x'.repeat(5000)}`);
+    trail.add({ key: 'a' }, { input: 'command', summary: 'Refused.', complaints, reason: 'y'.repeat(20_000) }, 1);
+    trail.flush();
+    expect(written).toMatchObject([{ key: 'a', summary: 'Refused.', facts: { left_out: 'too large' } }]);
+    expect(written[0].complaints[0]).toMatch(/^0 x/);
   });
 
   test('when even the safe decision fails, a timer is dropped and does not fire for ever', () => {
