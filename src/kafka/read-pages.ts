@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Page, ReadOptions, Stretch } from '../engine/log.js';
 import { messageOf } from '../messages/usage-error.js';
 import type { Cluster } from './cluster.js';
@@ -71,7 +72,9 @@ export async function* readPages(
       if (next) {
         next.taken();
         fetcher.poll();
-        yield next.page;
+        // The next request leaves first, so that the broker works on it while the caller works on this page.
+        await nextTurn();
+        if (!signal?.aborted) yield next.page;
         continue;
       }
       if (behind === 0) {
