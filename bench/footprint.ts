@@ -9,22 +9,34 @@ import { referenceLoop, residentMegabytes, Rig, type Env } from './rig.js';
 
 const SAMPLES = 5;
 
+interface Takeover {
+  readonly restoreMs: number;
+  readonly bareReadMs: number;
+}
+
 /** Resident memory with `keys` active, and the time for a new owner to restore them beside a bare read of the topic. */
 export function activeKeys(
   servers: Env,
   keys: number,
-): Promise<{ megabytes: number; restoreMs: number; bareReadMs: number }> {
+  times: number,
+): Promise<{ megabytes: number; takeovers: Takeover[] }> {
   return Rig.use(servers, 1, async (rig) => {
     await rig.send(0, keys, (n) => nthEvent(n, keys));
     const child = await rig.start('arbiter');
     await rig.rateUntil(keys);
     const megabytes = residentMegabytes(child);
-    await rig.stop('SIGTERM');
-    const bareReadMs = Number(await runProgram(process.execPath, referenceLoop('read-state'), { env: rig.env }));
-    await rig.start('arbiter');
-    const [, ms] = await until(() => /"ms":(\d+),"msg":"partition restored"/.exec(rig.stderr));
-    return { megabytes, restoreMs: Number(ms), bareReadMs };
+    const takeovers: Takeover[] = [];
+    while (takeovers.length < times) takeovers.push(await takeOver(rig));
+    return { megabytes, takeovers };
   });
+}
+
+async function takeOver(rig: Rig): Promise<Takeover> {
+  await rig.stop('SIGTERM');
+  const bareReadMs = Number(await runProgram(process.execPath, referenceLoop('read-state'), { env: rig.env }));
+  await rig.start('arbiter');
+  const [, ms] = await until(() => /"ms":(\d+),"msg":"partition restored"/.exec(rig.stderr));
+  return { restoreMs: Number(ms), bareReadMs };
 }
 
 /** Resident memory after each fifth of a stream whose keys finish, and are remembered for two seconds. */

@@ -56,10 +56,12 @@ const MEASURES: Record<(typeof PARTS)[number], (servers: Env, run: number) => Pr
     results.add('Questions a second, of 400 possible', 'arbiter', await questionRate(servers, size(8000)));
   },
   async keys(servers) {
-    const { megabytes, restoreMs, bareReadMs } = await activeKeys(servers, size(100_000));
+    const { megabytes, takeovers } = await activeKeys(servers, size(100_000), options.tiny ? 1 : 3);
     results.add('Resident MB with 100,000 active keys', 'arbiter', megabytes);
-    results.add('ms to take over 100,000 keys', 'arbiter', restoreMs);
-    results.add('ms to take over 100,000 keys', 'kafkajs, reading the state topic', bareReadMs);
+    for (const { restoreMs, bareReadMs } of takeovers) {
+      results.add('ms to take over 100,000 keys', 'arbiter', restoreMs);
+      results.add('ms to take over 100,000 keys', 'kafkajs, reading the state topic', bareReadMs);
+    }
   },
   scaling() {
     for (const [name, ratio] of scaling(size(5000)))

@@ -22,7 +22,8 @@ const routes = new Map(
 
 const retry = { initialRetryTime: 2, maxRetryTime: 1000, retries: 50 };
 const kafka = new kafkajs.Kafka({ brokers: brokers.split(','), logLevel: kafkajs.logLevel.NOTHING, retry });
-const groupId = `${prefix}reference`;
+// A group of its own, or it would wait for the last reader's session to end.
+const groupId = `${prefix}reference-${process.pid}`;
 const consumer = kafka.consumer({
   groupId,
   maxWaitTimeInMs: 100,
