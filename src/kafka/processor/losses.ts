@@ -1,6 +1,7 @@
 import type { StoredState } from '../../engine/state/restore.js';
 import type { LogRecord } from '../../log/record.js';
-import { INPUT_TOPICS, TOPIC } from '../../messages/topics.js';
+import { LATER_EVENT_TYPES } from '../../messages/events/catalog.js';
+import { eventTopic, INPUT_TOPICS, TOPIC } from '../../messages/topics.js';
 import { LATEST, type Cluster } from '../client/cluster.js';
 import { isRetriable, withRetries } from '../client/errors.js';
 import { isOtherId, ReadMark, RECREATED, type Divergence } from '../client/read-mark.js';
@@ -60,6 +61,11 @@ export async function inspect(
   const storedMarks = isCopy ? undefined : storedMeta<StoredMarks>(stored, MARKS_KEY);
   const { progress } = stored;
   const offsets = { ...(progress === 'corrupt' ? groupOffsets : progress?.offsets) };
+  // An owner of an earlier release drops the offsets of the topics that it does not know, and the group keeps them.
+  for (const topic of LATER_EVENT_TYPES.map(eventTopic)) {
+    const offset = groupOffsets[topic];
+    if (offset !== undefined) offsets[topic] ??= offset;
+  }
   const ahead = Object.entries(groupOffsets).filter(([topic, offset]) => offset > (offsets[topic] ?? 0));
   const state = `${cluster.nameOf(TOPIC.state)} partition ${partition}`;
   const forgetting = `To go on from the consumer group's offsets, and forget the calls, timers and reviews in what was lost, ${ONCE}.`;

@@ -54,12 +54,13 @@ export async function restorePartition(
     handOffBase: losses.length > 0 ? aboveAll : (before?.handOffBase ?? 0),
   };
   const outputs = [stateOutput(PROVENANCE_KEY, provenance), marksOutput(provenance, marks, offsets)];
+  const found = storedMeta<Progress>(stored, PROGRESS_KEY);
   if (losses.length > 0) {
-    const kept = storedMeta<Progress>(stored, PROGRESS_KEY) ?? { partitions, handedIn: {}, hasHandedOff: false };
+    const kept = found ?? { partitions, handedIn: {}, hasHandedOff: false };
     const progress: Progress = { ...kept, offsets, sequence: aboveAll };
     stored.others.set(PROGRESS_KEY, seal(PROGRESS_KEY, progress));
     outputs.push(stateOutput(PROGRESS_KEY, progress));
-  }
+  } else if (found) stored.others.set(PROGRESS_KEY, seal(PROGRESS_KEY, { ...found, offsets }));
   if (stored.progress === 'corrupt')
     log.error("the stored offsets are corrupt, so the partition resumes from the consumer group's");
   await producer.commit(new PendingProduce().add(outputs));
