@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { createRequire } from 'node:module';
 import { describe, expect, test, vi } from 'vitest';
 import { assignPartitions } from '../../src/kafka/client/group.js';
@@ -169,6 +170,46 @@ test('a writer that is used again writes what a new one would, for records of an
     return Buffer.concat(batches).equals(Buffer.concat(writeBatches(loaded, TIME)));
   };
   fc.assert(fc.property(sizes, same), { ...options, numRuns: 60 });
+});
+
+test('what is compressed is what kafkajs reads, and noise is left as it is', async () => {
+  const Decoder = internal('protocol/decoder');
+  const decodeBatch = internal('protocol/recordBatch/v0/decoder');
+  const writer = new BatchWriter();
+  const written = async (all: Loose[]) => {
+    writer.clear();
+    for (const record of all) writer.add(record);
+    await writer.compress();
+    return Buffer.concat(writer.finish(TIME, { id: 7, epoch: 3, firstSequence: 5 }));
+  };
+  const asHex = (data: Loose) => (data === null ? null : Buffer.from(data).toString('hex'));
+  const reads = async (some: Loose[]) => {
+    const all = [...some, { key: null, value: 'filler '.repeat(700) }];
+    const batch = await written(all);
+    expect(batch.length).toBeLessThan(Buffer.concat(writeBatches(all, TIME)).length - 3000);
+    const theirs = await decodeBatch(new Decoder(batch));
+    expect(theirs).toMatchObject({ inTransaction: true, firstSequence: 5 });
+    for (const read of [theirs.records, readBatches(batch, 0, []).records])
+      expect(read.map(({ key, value }: Loose) => [asHex(key), asHex(value)])).toEqual(
+        all.map(({ key, value }) => [asHex(key), asHex(value)]),
+      );
+  };
+  await fc.assert(fc.asyncProperty(records, reads), { ...options, numRuns: 40 });
+
+  const noise = [{ key: null, value: createHash('shake128', { outputLength: 50_000 }).digest() }];
+  expect((await written(noise)).equals(writeBatches(noise, TIME, { id: 7, epoch: 3, firstSequence: 5 })[0]!)).toBe(
+    true,
+  );
+});
+
+test('a fetch that would expand to hundreds of times its size is opened a part at a time', async () => {
+  const writer = new BatchWriter();
+  for (let n = 0; n < 50; n++) writer.add({ key: null, value: Buffer.alloc(800_000) });
+  await writer.compress();
+  const batches = writer.finish(TIME);
+  batches.forEach((batch, offset) => batch.writeBigInt64BE(BigInt(offset)));
+  const { records: read, nextOffset } = readBatches(Buffer.concat(batches), 0, []);
+  expect([read.length, nextOffset]).toEqual([6, 6]);
 });
 
 test('a batch that compaction has emptied still moves the reader on', async () => {

@@ -7,7 +7,8 @@ import { Fetcher, type Subscription } from './fetcher.js';
 import { ReadMark } from './read-mark.js';
 import { Wakeup } from '../../base/wakeup.js';
 
-const PAGE_BYTES = 1024 * 1024;
+/** As stored. What Arbiter writes expands to about six times that. */
+const PAGE_BYTES = 512 * 1024;
 
 export interface PageOptions extends ReadOptions {
   /** Called once, when every range has been read to where it ended at the start. */

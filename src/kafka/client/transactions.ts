@@ -54,17 +54,18 @@ export class TransactionalProducer {
   async commit(pending: PendingProduce): Promise<ReadonlyMap<string, number | undefined>> {
     const { identity, partition, cluster } = this;
     if (identity === undefined) throw new Error('A writer must fence before it commits');
-    const now = Date.now();
     const nonEmpty = [...pending.topics].filter(([, { records }]) => records > 0);
+    await Promise.all([
+      this.addPartitions(nonEmpty.map(([topic]) => ({ topic: cluster.nameOf(topic), partitions: [partition] }))),
+      ...nonEmpty.map(([, writer]) => writer.compress()),
+    ]);
+    const now = Date.now();
     const partitions = nonEmpty.map(([topic, writer]): PartitionBatches => {
       const firstSequence = this.sequences.get(topic) ?? 0;
       this.sequences.set(topic, (firstSequence + writer.records) % 2 ** 31);
       const stamp = { id: Number(identity.producerId), epoch: identity.producerEpoch, firstSequence };
       return { topic, partition, batches: writer.finish(now, stamp) };
     });
-    await this.addPartitions(
-      partitions.map(({ topic }) => ({ topic: cluster.nameOf(topic), partitions: [partition] })),
-    );
     await produce(cluster, this.connections, this.transactionalId, partitions, {
       signal: this.signal,
       retryForMs: TRANSACTION_TIMEOUT_MS,

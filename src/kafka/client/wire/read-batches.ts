@@ -24,6 +24,8 @@ export const BATCH = {
 const [CODEC_BITS, LOG_APPEND_TIME, CONTROL] = [0x07, 0x08, 0x20];
 export const TRANSACTIONAL = 0x10;
 const ABORT_MARKER = 0;
+/** A fetch's size limit counts compressed bytes. What lies past this many expanded ones is left for the next fetch. */
+const MOST_EXPANDED_BYTES = 4 * 1024 * 1024;
 const NO_HEADERS: RecordHeaders = Object.freeze({});
 const CORRUPT: Damage = { cause: 'the record batch fails its checksum', isCorrupt: true };
 
@@ -57,7 +59,7 @@ export function readBatches(
   const records: LogRecord[] = [];
   let nextOffset = from;
   let epoch: number | undefined;
-  for (let start = 0; start + BATCH.records <= bytes.length;) {
+  for (let start = 0, expanded = 0; start + BATCH.records <= bytes.length && expanded < MOST_EXPANDED_BYTES;) {
     const end = start + BATCH.length + 4 + bytes.readInt32BE(start + BATCH.length);
     // A fetch may end in the middle of a batch.
     if (end > bytes.length) break;
@@ -84,7 +86,7 @@ export function readBatches(
     } else if (!(attributes & TRANSACTIONAL && aborting.has(producerId))) {
       const before = records.length;
       try {
-        readRecords(batch, attributes, from, records);
+        expanded += readRecords(batch, attributes, from, records);
       } catch (error) {
         records.length = before;
         const cause = `the record batch cannot be opened: ${messageOf(error)}`;
@@ -105,9 +107,10 @@ function isAbortMarker(batch: Buffer): boolean {
   return markers[0]?.key?.readInt16BE(2) === ABORT_MARKER;
 }
 
-function readRecords(batch: Buffer, attributes: number, from: number, into: LogRecord[]): void {
+/** Returns how many bytes the records took once they were expanded. */
+function readRecords(batch: Buffer, attributes: number, from: number, into: LogRecord[]): number {
   const count = batch.readInt32BE(BATCH.count);
-  if (count === 0) return;
+  if (count === 0) return 0;
   const reader = new WireReader(decompress(attributes & CODEC_BITS, batch.subarray(BATCH.records)));
   const [baseOffset, firstTime, maxTime] = [
     int64At(batch, 0),
@@ -127,6 +130,7 @@ function readRecords(batch: Buffer, attributes: number, from: number, into: LogR
     }
     reader.at = end;
   }
+  return reader.at;
 }
 
 function readHeaders(reader: WireReader, record: { value: Buffer | null; headers: RecordHeaders }): void {
