@@ -21,6 +21,7 @@ import type { AvroCodec } from '../registry/avro-codec.js';
 import { CrashWatch, type CommitRecord } from '../../engine/driver/crash-watch.js';
 import type { HeapWatch } from '../../engine/driver/heap-watch.js';
 import type { LivePolicy } from '../../engine/driver/live-policy.js';
+import type { CommitPace } from './commit-pace.js';
 import { InputSubscription } from './input-subscription.js';
 import type { Pacer } from './pacer.js';
 import { marksOutput, renumbered } from './provenance.js';
@@ -33,8 +34,6 @@ const MIN_RECORDS_TO_ENCODE = 128;
 /** The event loop gets a turn after the input that passes this, so that heartbeats and commits are never starved. */
 const LONGEST_SLICE_MS = 10;
 const IDLE_MS = 250;
-/** A transaction costs three requests however little it holds, so a busy partition starts none sooner. */
-const MIN_COMMIT_INTERVAL_MS = 50;
 const STUCK_COMMIT_MS = 5000;
 
 /** What the runners of one instance share. */
@@ -49,6 +48,7 @@ export interface RunnerContext {
   readonly policy: LivePolicy;
   readonly model: Model | undefined;
   readonly pacer: Pacer;
+  readonly commitPace: CommitPace;
   readonly oneAtATime: LimitFunction;
   readonly log: Logger;
   readonly skipsLostOffsets: boolean;
@@ -175,7 +175,6 @@ export class PartitionRunner {
   ): Promise<void> {
     let isCommitting = false;
     let isFetchingSchema = false;
-    let nextCommitAt = 0;
     let [pending, spare] = [new PendingProduce(), new PendingProduce()];
     let watcher = this.context.watchCommit();
     const append = (records: TransactionRecords): void => {
@@ -187,7 +186,7 @@ export class PartitionRunner {
     const commitTask = (): Promise<void> | undefined => {
       const transaction = task.takeTransaction(Date.now());
       if (transaction === undefined) return undefined;
-      nextCommitAt = performance.now() + MIN_COMMIT_INTERVAL_MS;
+      this.context.commitPace.noteStart(this.partition, performance.now());
       append(transaction);
       // Passing the whole transaction would keep its records in memory until the commit ends.
       const { handOffs, modelCalls, offsets } = transaction;
@@ -212,7 +211,9 @@ export class PartitionRunner {
           () => ([task.neededSchema, isFetchingSchema] = [undefined, false]),
         );
       }
-      const untilCommit = this.isFinishing ? 0 : nextCommitAt - performance.now();
+      const untilCommit = this.isFinishing
+        ? 0
+        : this.context.commitPace.nextAt(this.partition, hasMore) - performance.now();
       const committing = isCommitting || untilCommit > 0 ? undefined : commitTask();
       if (committing) {
         isCommitting = true;

@@ -18,6 +18,7 @@ import { GroupMember } from '../client/group.js';
 import { Appender } from '../client/produce.js';
 import type { KafkaSettings } from '../client/settings.js';
 import { KafkaLog } from '../kafka-log.js';
+import { CommitPace } from './commit-pace.js';
 import { DeploymentWatch } from './deployment-watch.js';
 import { followView } from './follow-view.js';
 import { HeapWatch } from '../../engine/driver/heap-watch.js';
@@ -26,7 +27,7 @@ import { PartitionRunner, type RunnerContext } from './partition-runner.js';
 import { watchPolicy } from './policy-watch.js';
 
 const INPUT_FETCH_BYTES = 1024 * 1024;
-const INPUT_FETCH_INTERVAL_MS = 20;
+const INPUT_FETCH_INTERVAL_MS = 5;
 /** Within the ten seconds that container runtimes allow by default between SIGTERM and SIGKILL. */
 const FINISH_WITHIN_MS = 6000;
 const LEAVE_WITHIN_MS = 2000;
@@ -113,6 +114,7 @@ export class Processor implements Instance {
       policy: this.policy,
       model,
       pacer: new Pacer(),
+      commitPace: new CommitPace(),
       oneAtATime: pLimit(1),
       log,
       skipsLostOffsets,
