@@ -103,7 +103,7 @@ export class Task {
     this.view = new TaskView(setup.view, partition, partitions);
     this.seen = new SeenEvents(this.buffer, limits, setup.memory);
     const publisher = (this.publisher = new Publisher(setup, this.buffer));
-    this.figures = new FigureBook(this.buffer, setup.figuresEveryMs ?? 0, progress.figures);
+    this.figures = new FigureBook(this.buffer, setup.figuresEveryMs ?? 0, stored);
     const context: TaskContext = {
       setup,
       limits,
@@ -208,7 +208,6 @@ export class Task {
       sequence: this.sequence,
       handedIn,
       hasHandedOff,
-      figures: this.figures.open(now),
     };
     this.buffer.writeState(PROGRESS_KEY, () => seal(PROGRESS_KEY, progress));
     return this.buffer.takeTransaction(offsets);

@@ -24,7 +24,7 @@ export type MinuteFigures = z.output<typeof minuteFigures>;
 
 /** An error's sample belongs to no key, so it could not be erased with one. An address that was cut short goes too. */
 export const withoutAddresses = (text: string): string =>
-  text.replace(/[\p{L}\p{N}._%+'-]+(?:@|%40)[\p{L}\p{N}.-]*/gu, '[address]');
+  /@|%40/.test(text) ? text.replace(/[\p{L}\p{N}._%+'-]+(?:@|%40)[\p{L}\p{N}.-]*/gu, '[address]') : text;
 
 /** Errors that differ only in their ids, numbers and e-mail addresses are one. */
 export const errorKind = (text: string): string =>

@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import type { ToolCount } from '../../handlers/handler.js';
 import {
   errorKind,
@@ -9,7 +10,9 @@ import {
 } from '../../messages/figures.js';
 import { TOPIC } from '../../messages/topics.js';
 import type { PartStore } from '../state/part-store.js';
+import type { StoredState } from '../state/restore.js';
 import type { TaskView } from '../state/shared-view.js';
+import { metaIn, seal } from '../state/stored.js';
 import type { TransactionBuffer } from './transaction-buffer.js';
 
 /** Minutes take their keys in turn, so that compaction keeps a day of them and no more. */
@@ -21,17 +24,31 @@ const MOST_ERRORS = 40;
 const MOST_LEVELS = 1000;
 const NEVER = Number.MAX_SAFE_INTEGER;
 
+/** Every failure is compared with the errors that its tool has had. */
+const kinds = new LRUCache<string, string>({ max: 1024, memoMethod: (text) => errorKind(text) });
+
 export const LEVELS = { kind: 'figures', name: 'levels' } as const;
 
+const KEY_START = '["figures",';
+const recordKey = ({ tool, service }: ToolFigures): string => `${KEY_START}${JSON.stringify([tool, service])}]`;
+
+/** One tool's share of the open minute. Stored as it is, so a field's name and meaning are fixed. */
+interface StoredFigures {
+  readonly at: number;
+  readonly figures: ToolFigures;
+}
+
 /**
- * A partition's counts for each tool. The open minute is stored with the task's offsets, so that each input is counted
- * exactly once, and is published for operators at most once in `everyMs`.
+ * A partition's counts for each tool. They are stored in the transaction that counts them, so that each input is counted
+ * exactly once, and with a record for each tool, so that a small transaction writes little. They are published for
+ * operators at most once in `everyMs`.
  */
 export class FigureBook {
   private at = 0;
   /** By tool, then by service. */
   private tools = new Map<string, ToolFigures[]>();
   private all: ToolFigures[] = [];
+  private readonly unstored = new Set<ToolFigures>();
   private errors = 0;
   private isUnpublished = false;
   private publishedAt = -Infinity;
@@ -39,40 +56,43 @@ export class FigureBook {
   constructor(
     private readonly buffer: TransactionBuffer,
     private readonly everyMs: number,
-    stored: MinuteFigures | undefined,
+    { others, progress }: StoredState,
   ) {
-    if (stored === undefined) return;
-    this.at = stored.at;
-    for (const figures of stored.tools) this.keep(figures);
-    this.isUnpublished = true;
-  }
-
-  /** The open minute, while it has counts that a later owner would have to go on from. */
-  open(now: number): MinuteFigures | undefined {
-    const isOver = !this.isUnpublished && now >= this.at + MINUTE_MS;
-    return isOver || this.all.length === 0 ? undefined : { format_version: 1, at: this.at, tools: this.all };
+    const inProgress = progress === 'corrupt' ? undefined : progress?.figures;
+    for (const figures of inProgress?.tools ?? []) this.unstored.add(this.load({ at: inProgress?.at ?? 0, figures }));
+    for (const [key, text] of others)
+      if (key.startsWith(KEY_START) && typeof text === 'string') this.load(metaIn(text) as StoredFigures);
   }
 
   add(count: ToolCount, now: number): void {
     if (now >= this.at + MINUTE_MS || now < this.at - MINUTE_MS) {
       this.publish(now);
-      [this.at, this.tools, this.all, this.errors] = [now - (now % MINUTE_MS), new Map(), [], 0];
+      this.startMinute(now);
     }
     this.isUnpublished = true;
-    const { counts, failures, errors } = this.figuresOf(count);
+    const figures = this.figuresOf(count);
+    this.unstored.add(figures);
+    const { counts, failures, errors } = figures;
     const outcome = count.name === 'failed' ? count.errorClass : count.name;
     this.buffer.measurements.push({ name: 'tool', value: 1, labels: { tool: count.tool, outcome } });
     if (count.name !== 'failed') return void (counts[outcome] = (counts[outcome] ?? 0) + 1);
     failures[outcome] = (failures[outcome] ?? 0) + 1;
     let known = errors.find(({ text }) => text === count.error);
-    const kind = known || errors.length === 0 ? '' : errorKind(count.error);
-    known ??= errors.find(({ text }) => errorKind(text) === kind);
+    const kind = known || errors.length === 0 ? '' : kinds.memo(count.error);
+    known ??= errors.find(({ text }) => kinds.memo(text) === kind);
     if (known) known.count++;
     else if (errors.length < MOST_ERRORS_OF_A_TOOL && this.errors++ < MOST_ERRORS)
       errors.push({ text: withoutAddresses(count.error), count: 1 });
   }
 
   flush(store: PartStore, view: TaskView, now: number): void {
+    for (const figures of this.unstored) {
+      const key = recordKey(figures);
+      this.buffer.writeState(key, () => seal(key, { at: this.at, figures } satisfies StoredFigures));
+    }
+    this.unstored.clear();
+    // A minute that is over goes with the next transaction, and causes none.
+    if (!this.isUnpublished && now >= this.at + MINUTE_MS && !this.buffer.isEmpty) this.startMinute(now);
     if (Math.abs(now - this.publishedAt) < this.everyMs) return;
     this.publish(now);
     if (!store.hasNewLevels) return;
@@ -83,10 +103,22 @@ export class FigureBook {
     this.publishedAt = now;
   }
 
+  private load({ at, figures }: StoredFigures): ToolFigures {
+    [this.at, this.isUnpublished] = [at, true];
+    return this.keep(figures);
+  }
+
+  private startMinute(now: number): void {
+    for (const figures of this.all) this.buffer.writeState(recordKey(figures), null);
+    this.unstored.clear();
+    [this.at, this.tools, this.all, this.errors] = [now - (now % MINUTE_MS), new Map(), [], 0];
+  }
+
   private publish(now: number): void {
     if (!this.isUnpublished) return;
     const key = String((this.at / MINUTE_MS) % MINUTES_KEPT);
-    this.buffer.add({ topic: TOPIC.figures, key, value: JSON.stringify(this.open(now)) });
+    const minute: MinuteFigures = { format_version: 1, at: this.at, tools: this.all };
+    this.buffer.add({ topic: TOPIC.figures, key, value: JSON.stringify(minute) });
     [this.isUnpublished, this.publishedAt] = [false, now];
   }
 

@@ -20,6 +20,7 @@ export interface Progress {
   readonly sequence: number;
   readonly handedIn: Readonly<Record<string, number>>;
   readonly hasHandedOff: boolean;
+  /** Read, and not written: `FigureBook` has records of its own. */
   readonly figures?: MinuteFigures;
 }
 
