@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { getKey, isJsonObject, setKey, type Json, type JsonObject } from '../json/value.js';
 import { redactAssignments } from './assignments.js';
 import { redactCommandLines } from './command-lines.js';
@@ -19,9 +20,14 @@ const NAME_FIELDS = ['name', 'key', 'field', 'Name', 'Key', 'ParameterKey'];
 
 const ID_NAME = /(?:^|_)(?:ids?|checksum|offset|version)$|[a-z]Ids?$|^idempotency/;
 
+const LONGEST_REMEMBERED = 500;
+/** One sentence goes into the state, the decision and the audit record, and in an outage it comes thousands of times. */
+const recent = new LRUCache<string, string>({ max: 64, memoMethod: (text) => redactEncoded(text, MAX_ENCODINGS) });
+
 /** The text with credentials and card numbers replaced by `[redacted]`. */
 export function redactText(text: string): string {
-  return hasNoHint(text) ? text : redactEncoded(text, MAX_ENCODINGS);
+  if (hasNoHint(text)) return text;
+  return text.length > LONGEST_REMEMBERED ? redactEncoded(text, MAX_ENCODINGS) : recent.memo(text);
 }
 
 /** Text in which escapes hid a secret is given back without its escapes. Any other keeps them. */

@@ -107,7 +107,7 @@ export class Turn {
   charge(retries: number): void {
     if (retries === 0) return;
     this.step.retries += retries;
-    this.workflow = { ...this.workflow, retries: this.workflow.retries + retries, chargedAt: this.now };
+    this.workflow = Object.assign({}, this.workflow, { retries: this.workflow.retries + retries, chargedAt: this.now });
   }
 
   /** Takes retries off the count that the policy's budget sees. An event's own `retry_budget` still sees them. */
@@ -166,7 +166,7 @@ export class Turn {
 
   private outcome(summary: string, changes: Change<RetryPart, RetryBody>[]): RetryOutcome {
     return {
-      changes: changes.concat(this.otherChanges),
+      changes: [...changes, ...this.otherChanges],
       summary: `Step ${this.stepId}: ${summary}`,
       facts: this.facts,
       shared: [...this.fleet.shared(), ...this.incidents.shared()],
