@@ -15,6 +15,9 @@ const TICK_MS = 100;
 const TICKS_IN_ROUND = 10;
 const WARN_EVERY_MS = 60_000;
 const MB = 1024 * 1024;
+const LEAST_GROWTH = 0.2;
+/** A full collection delays decisions, so a small heap must not have one every few seconds. */
+const LEAST_GROWTH_BYTES = 128 * MB;
 
 export const MEMORY_REMEDY = 'Raise --max-old-space-size in NODE_OPTIONS, or add instances';
 
@@ -82,7 +85,11 @@ export class HeapWatch implements MemoryGauge {
   }
 
   private measure(): void {
-    this.share = oldBytes() / this.limitBytes;
+    const alive = oldBytes();
+    this.share = alive / this.limitBytes;
+    // V8 would let a large heap grow to as much as four times what is alive before it collects again.
+    const growth = Math.max(LEAST_GROWTH, Math.min(LEAST_GROWTH_BYTES, this.limitBytes / 10) / alive);
+    setFlagsFromString(`--heap-growing-percent=${Math.round(100 * growth)}`);
     this.pressure = pressureAt(this.share, this.ticks);
   }
 
