@@ -118,7 +118,7 @@ export class Metrics {
     this.gauge('policy_behind', '1 while the newest published policy cannot be read.', [], (set) =>
       set({}, Number(processor.policy.isBehind)),
     );
-    this.gauge('open_breakers', 'Tools whose fleet breaker is open or half open.', [], (set) =>
+    this.gauge('open_breakers', 'Services whose fleet breaker is open or half open.', [], (set) =>
       set({}, breakersIn(processor.view, Date.now()).length),
     );
     this.gauge('lag', 'Input records whose decisions are not yet committed.', ['topic', 'partition'], (set) => {

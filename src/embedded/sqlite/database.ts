@@ -5,7 +5,7 @@ import { messageOf, UsageError } from '../../base/errors.js';
 
 export type Sqlite = Database.Database;
 
-/** Of the tables. Each record in them carries its own format version too. */
+/** Of the tables. Each record but an event or a decision carries its own too. */
 const FORMAT_VERSION = 1;
 const BUSY_TIMEOUT_MS = 5000;
 

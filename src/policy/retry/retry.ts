@@ -37,7 +37,7 @@ const fleet = z.strictObject({
   probes: z.int().min(1).default(3).describe('For each half-open period, shared out among the partitions.'),
   waves: z.int().min(1).max(16).default(4).describe('Parked steps go in this many waves, of doubling size.'),
   wave_ms: duration.default(2 * SECOND),
-  retries_per_second: z.int().min(1).default(200).describe("Each tool's retry budget, shared out likewise."),
+  retries_per_second: z.int().min(1).default(200).describe("Each service's retry budget, shared out likewise."),
 });
 
 const retryPolicy = z

@@ -34,7 +34,8 @@ export async function doctor(options: JsonOption & { policy?: string; file?: str
     'policy',
     async () => `version ${policyVersion((policy = await loadPolicy(options.policy ?? process.env.ARBITER_POLICY)))}`,
   );
-  if (await check('settings', async () => `topic prefix "${kafkaSettings(process.env).prefix}"`)) {
+  if (process.env.ARBITER_DATA) await check('Kafka', async () => 'not checked, since ARBITER_DATA is set');
+  else if (await check('settings', async () => `topic prefix "${kafkaSettings(process.env).prefix}"`)) {
     const settings = kafkaSettings(process.env);
     const hasBroker = await check('broker', async () => ((await Cluster.connect(settings)).close(), 'reachable'));
     const hasRegistry = await check(
