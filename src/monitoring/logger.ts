@@ -1,3 +1,4 @@
+import { isatty } from 'node:tty';
 import { pino, type Logger } from 'pino';
 import { build as prettyStream } from 'pino-pretty';
 import { UsageError } from '../base/errors.js';
@@ -15,7 +16,7 @@ export function createLogger(env: NodeJS.ProcessEnv, isJson: boolean = false): L
   const level = matchSymbol(LEVELS, env.ARBITER_LOG_LEVEL || 'info');
   if (level === undefined) throw new UsageError(`ARBITER_LOG_LEVEL must be one of ${LEVELS.join(', ')}`);
   const stream =
-    process.stderr.isTTY && !isJson
+    isatty(2) && !isJson
       ? prettyStream({ destination: 2, sync: true, singleLine: true, ignore: 'pid,hostname' })
       : process.stderr;
   const log = (fields: object): Record<string, unknown> =>

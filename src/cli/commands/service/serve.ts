@@ -45,7 +45,7 @@ export async function serve(options: GatewayFlags): Promise<void> {
   const { registry } = service;
   const limits = { requestsPerSecond: options.rate, mostWaiters: options.maxWaiters };
   const gateway = await openGateway(service.log, { access, logger, registry, ...limits });
-  const health = healthRoutes(() => service.isReady() && gateway.isReady(), registry);
+  const health = healthRoutes({ isReady: () => service.isReady() && gateway.isReady(), registry: () => registry });
   const app = newApp().use(ownHostsOnly(access)).route('/', gateway.app).route('/', health);
   const server = await listen(service.console ? app.route('/', service.console) : app, options);
   await (options.json
