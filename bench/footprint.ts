@@ -32,6 +32,20 @@ export function activeKeys(
   });
 }
 
+/** What resident memory grows by for each key, from `keys` to four times as many. It leaves out what any process holds. */
+export function bytesForAKey(servers: Env, keys: number): Promise<number> {
+  return Rig.use(servers, 1, async (rig) => {
+    const child = await rig.start('arbiter');
+    const residentWith = async (from: number, to: number): Promise<number> => {
+      await rig.send(from, to, (n) => nthEvent(n, Infinity));
+      await rig.rateUntil(to);
+      return residentMegabytes(child) * 2 ** 20;
+    };
+    const before = await residentWith(0, keys);
+    return ((await residentWith(keys, 4 * keys)) - before) / (3 * keys);
+  });
+}
+
 async function takeOver(rig: Rig): Promise<Takeover> {
   await rig.stop('SIGTERM');
   const bareReadMs = Number(await runProgram(process.execPath, referenceLoop('read-state'), { env: rig.env }));

@@ -85,6 +85,36 @@ export function nthWithOwnError(n: number): AgentEvent {
   return { ...event, error: { ...event.error, message: `${event.error.message} (request req_${n})` } };
 }
 
+/**
+ * What a healthy fleet sends. One call in three is unsafe, and is claimed first. One in ten fails, with an error of its own.
+ * A workflow makes twelve calls. Each event gets one audit record.
+ */
+export function nthOfFleet(n: number): AgentEvent {
+  const isClaim = n % 4 === 0;
+  const call = 3 * Math.floor(n / 4) + Math.max(0, (n % 4) - 1);
+  const isUnsafe = call % 3 === 0;
+  const common = {
+    event_id: `event-${n}`,
+    occurred_at: Date.now(),
+    agent_id: `agent-${call % 50}`,
+    workflow_id: `workflow-${Math.floor(call / 12)}`,
+    step_id: `step-${call}`,
+    tool: `tool-${call % 17}`,
+  };
+  const own: JsonObject = isUnsafe
+    ? { idempotency: 'non_idempotent', caller_id: `caller-${call}`, effect_id: `effect-${call}` }
+    : { idempotency: 'idempotent' };
+  if (isClaim) return checkEvent('tool-requested', { ...common, ...own, lease_ms: 600_000 });
+  if (call % 10 !== 7) return checkEvent('tool-succeeded', { ...common, claimable: isUnsafe });
+  const error = ERRORS[Math.floor(call / 10) % ERRORS.length] as { message: string };
+  return checkEvent('tool-failed', {
+    ...common,
+    ...own,
+    arguments: { query: `market size of region ${call}`, limit: 10 },
+    error: { ...error, message: `${error.message} (request req_${call})` },
+  });
+}
+
 /** A failure that only the model can classify, and that no other answer is cached for. */
 export function nthQuestion(n: number): AgentEvent {
   const call = { workflow_id: `question-${n}`, step_id: 'step', tool: `ledger-${n}`, idempotency: 'idempotent' };

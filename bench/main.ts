@@ -2,9 +2,10 @@ import { writeFileSync } from 'node:fs';
 import { Command, Option } from 'commander';
 import { startKafka } from '../scripts/stack/kafka.js';
 import { startRegistry } from '../scripts/stack/registry.js';
-import { activeKeys, decideMemory, finishingKeys, scaling, startUp, successes } from './footprint.js';
+import { TOPIC } from '../src/messages/topics.js';
+import { activeKeys, bytesForAKey, decideMemory, finishingKeys, scaling, startUp, successes } from './footprint.js';
 import { waitersOnFolder, waitersOnKafka } from './gateway.js';
-import { nthWithOwnError } from './load.js';
+import { nthOfFleet, nthWithOwnError } from './load.js';
 import { mcpLatency } from './mcp.js';
 import { plot, Results, table } from './report.js';
 import { listingReviews } from './reviews.js';
@@ -12,11 +13,15 @@ import type { Env } from './rig.js';
 import { latency, questionRate, throughput } from './streaming.js';
 
 const [RATE, P99] = ['Events a second', 'p99 in ms at 1,000 events a second'];
+const [FLEET_RATE, BYTES] = ["Events a second, of a fleet's load", 'Bytes sent for each event'];
+const CONTENDERS = ['arbiter', 'arbiter, two threads', 'kafkajs, a transaction a batch', 'Kafka Streams'] as const;
 const PARTS = [
   'throughput',
+  'fleet',
   'latency',
   'questions',
   'keys',
+  'growth',
   'scaling',
   'start',
   'million',
@@ -43,29 +48,29 @@ const results = new Results();
 
 const MEASURES: Record<(typeof PARTS)[number], (servers: Env, run: number) => Promise<void> | void> = {
   async throughput(servers) {
-    for (const contender of [
-      'arbiter',
-      'kafkajs, a transaction a batch',
-      'kafkajs, a transaction an event',
-      'Kafka Streams',
-    ] as const) {
-      results.add(
-        RATE,
-        contender,
-        await throughput(servers, contender, size(contender.endsWith('event') ? 2000 : 150_000)),
-      );
+    for (const contender of [...CONTENDERS, 'kafkajs, a transaction an event'] as const) {
+      const { rate, bytes } = await throughput(servers, contender, size(contender.endsWith('event') ? 2000 : 150_000));
+      results.add(RATE, contender, rate);
+      if (contender === 'arbiter') results.add(BYTES, 'a backlog of failures', bytes);
     }
-    results.add(
-      RATE,
-      'arbiter, no error text repeated',
-      await throughput(servers, 'arbiter', size(150_000), nthWithOwnError),
-    );
+    const { rate } = await throughput(servers, 'arbiter', size(150_000), nthWithOwnError);
+    results.add(RATE, 'arbiter, no error text repeated', rate);
+  },
+  async fleet(servers) {
+    for (const contender of CONTENDERS) {
+      // A success gets no decision.
+      const { rate, bytes } = await throughput(servers, contender, size(150_000), nthOfFleet, [TOPIC.audit]);
+      results.add(FLEET_RATE, contender, rate);
+      if (contender === 'arbiter') results.add(BYTES, "a backlog of a fleet's events", bytes);
+    }
   },
   async latency(servers) {
     const seconds = options.tiny ? 0.2 : 10;
-    results.add(P99, 'arbiter', await latency(servers, 'arbiter', seconds));
-    results.add(P99, 'arbiter, 5% waiting on a 2 s model', await latency(servers, 'arbiter', seconds, true));
-    results.add(P99, 'Kafka Streams', await latency(servers, 'Kafka Streams', seconds));
+    const { p99, bytes } = await latency(servers, 'arbiter', seconds);
+    results.add(P99, 'arbiter', p99);
+    results.add(BYTES, '1,000 events a second', bytes);
+    results.add(P99, 'arbiter, 5% waiting on a 2 s model', (await latency(servers, 'arbiter', seconds, true)).p99);
+    results.add(P99, 'Kafka Streams', (await latency(servers, 'Kafka Streams', seconds)).p99);
   },
   async questions(servers) {
     results.add('Questions a second, of 400 possible', 'arbiter', await questionRate(servers, size(8000)));
@@ -77,6 +82,9 @@ const MEASURES: Record<(typeof PARTS)[number], (servers: Env, run: number) => Pr
       results.add('ms to take over 100,000 keys', 'arbiter', restoreMs);
       results.add('ms to take over 100,000 keys', 'kafkajs, reading the state topic', bareReadMs);
     }
+  },
+  async growth(servers) {
+    results.add('Resident bytes for each further key', 'arbiter', await bytesForAKey(servers, size(100_000)));
   },
   scaling() {
     for (const [name, ratio] of scaling(size(5000)))
@@ -154,4 +162,4 @@ try {
 const rows = results.rows();
 console.log(table(rows));
 if (options.json) writeFileSync(options.json, `${JSON.stringify(rows, null, 2)}\n`);
-if (options.plot) writeFileSync(options.plot, plot(rows, [RATE, P99]));
+if (options.plot) writeFileSync(options.plot, plot(rows, [P99, RATE, FLEET_RATE]));

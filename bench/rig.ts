@@ -1,5 +1,6 @@
 import { execFileSync, spawn, type ChildProcess } from 'node:child_process';
 import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { kafkaClasspath } from '../scripts/stack/jars.js';
 import { packageFile } from '../src/base/package-file.js';
@@ -21,13 +22,23 @@ import { POLICY } from './load.js';
 
 export type Env = Record<string, string>;
 export type Contender =
-  'arbiter' | 'kafkajs, a transaction a batch' | 'kafkajs, a transaction an event' | 'Kafka Streams';
+  | 'arbiter'
+  | 'arbiter, two threads'
+  | 'kafkajs, a transaction a batch'
+  | 'kafkajs, a transaction an event'
+  | 'Kafka Streams';
 
 const SENT_TOGETHER = 2000;
 let rigs = 0;
 
 export const residentMegabytes = ({ pid }: ChildProcess): number =>
   Number(execFileSync('ps', ['-o', 'rss=', '-p', String(pid)])) / 1024;
+
+/** All that a process has written, to sockets and elsewhere. Only Linux tells. */
+export function bytesWritten({ pid }: ChildProcess): number {
+  if (process.platform !== 'linux') return Number.NaN;
+  return Number(/wchar: (\d+)/.exec(readFileSync(`/proc/${pid}/io`, 'utf8'))?.[1]);
+}
 
 export const referenceLoop = (mode: string): string[] => [
   '--import',
@@ -71,6 +82,7 @@ export class Rig {
     const policyFile = tempFile(JSON.stringify(policy));
     const commands: Record<Contender, [string, string[]]> = {
       arbiter: [process.execPath, [MAIN, 'run', '--policy', policyFile]],
+      'arbiter, two threads': [process.execPath, [MAIN, 'run', '--policy', policyFile]],
       'kafkajs, a transaction a batch': [process.execPath, referenceLoop('batch')],
       'kafkajs, a transaction an event': [process.execPath, referenceLoop('event')],
       'Kafka Streams': [
@@ -79,8 +91,9 @@ export class Rig {
       ],
     };
     const health = { ARBITER_HTTP_PORT: '0', ARBITER_HTTP_HOST: '127.0.0.1' };
+    const threads = { ARBITER_THREADS: contender === 'arbiter, two threads' ? '2' : '1' };
     const child = spawn(...commands[contender], {
-      env: { ...this.env, ...health, ...env },
+      env: { ...this.env, ...health, ...threads, ...env },
       stdio: ['ignore', 'ignore', 'pipe'],
     });
     this.stderr = '';
@@ -118,11 +131,11 @@ export class Rig {
     await produce(log.cluster, this.connections, null, partitions, {});
   }
 
-  /** The keys of the decisions, as a `read_committed` reader gets them. It fails if the contender ends. */
-  async *decisionKeys(): AsyncGenerator<readonly (Buffer | null)[]> {
+  /** The keys of the outputs, as a `read_committed` reader gets them. It fails if the contender ends. */
+  async *outputKeys(topics: readonly string[] = DECISION_TOPICS): AsyncGenerator<readonly (Buffer | null)[]> {
     const ended = new AbortController();
     this.child?.once('exit', () => ended.abort());
-    for await (const { records } of this.log.read(wholeTopics(this.log, DECISION_TOPICS), {
+    for await (const { records } of this.log.read(wholeTopics(this.log, topics), {
       follow: true,
       signal: ended.signal,
     })) {
@@ -131,11 +144,11 @@ export class Rig {
     throw new Error(`The contender ended early: ${this.stderr.slice(-1000)}`);
   }
 
-  /** Decisions a second, from the first fifth of `total` on, so that start-up and compilation do not count. */
-  async rateUntil(total: number): Promise<number> {
+  /** Outputs a second, from the first fifth of `total` on, so that start-up and compilation do not count. */
+  async rateUntil(total: number, topics?: readonly string[]): Promise<number> {
     let seen = 0;
     let mark = { seen, at: performance.now() };
-    for await (const keys of this.decisionKeys()) {
+    for await (const keys of this.outputKeys(topics)) {
       if ((seen += keys.length) >= total) break;
       if (mark.seen < total / 5) mark = { seen, at: performance.now() };
     }

@@ -2,41 +2,46 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { keyOf, type AgentEvent } from '../src/messages/events/catalog.js';
 import { modelServer, TRANSIENT } from '../test/support/model-server.js';
 import { nthEvent, nthQuestion, POLICY } from './load.js';
-import { Rig, type Contender, type Env } from './rig.js';
+import { bytesWritten, Rig, type Contender, type Env } from './rig.js';
 
 const PARTITIONS = 4;
 const SENT_EACH_TICK = 10;
 const MODEL_POLICY = { ...POLICY, model: { concurrency: 200, deadline_ms: 10_000 } };
 
-/** Events a second through a backlog. */
+/** Events a second through a backlog, counted on the `counted` topics, and the bytes that the contender sent for each. */
 export function throughput(
   servers: Env,
   contender: Contender,
   events: number,
   nth: (n: number) => AgentEvent = nthEvent,
-): Promise<number> {
+  counted?: readonly string[],
+): Promise<{ rate: number; bytes: number }> {
   return Rig.use(servers, PARTITIONS, async (rig) => {
     await rig.send(0, events, nth);
-    await rig.start(contender);
-    return rig.rateUntil(events);
+    const child = await rig.start(contender);
+    return { rate: await rig.rateUntil(events, counted), bytes: bytesWritten(child) / events };
   });
 }
 
-/** The 99th percentile in ms from sending an event to reading its decision, at 1,000 a second, after a burst and a warm-up as long. */
+/**
+ * The 99th percentile in ms from sending an event to reading its decision, at 1,000 a second, after a burst and a warm-up as
+ * long. `bytes` is what the contender sent for each event at that rate.
+ */
 export async function latency(
   servers: Env,
   contender: Contender,
   seconds: number,
   hasSlowModel: boolean = false,
-): Promise<number> {
+): Promise<{ p99: number; bytes: number }> {
   const model = await modelServer(() => sleep(2000, TRANSIENT));
   const total = 2 * seconds * 1000;
   const isQuestion = (n: number): boolean => hasSlowModel && n % 20 === 10;
-  const run = async (rig: Rig): Promise<number> => {
-    await rig.start(contender, MODEL_POLICY, hasSlowModel ? model.env : {});
+  const run = async (rig: Rig): ReturnType<typeof latency> => {
+    const child = await rig.start(contender, MODEL_POLICY, hasSlowModel ? model.env : {});
     // Both runtimes compile their hot code only after tens of thousands of events.
     await rig.send(total, 2.5 * total, (n) => (isQuestion(n) ? nthQuestion(n) : nthEvent(n, Infinity)));
     await rig.rateUntil(1.5 * total);
+    const bytesBefore = bytesWritten(child);
     const sentAt = new Map<string, number>();
     const delays: number[] = [];
     let isSent = false;
@@ -60,7 +65,7 @@ export async function latency(
       await Promise.all(sends);
     };
     const read = async (): Promise<void> => {
-      for await (const keys of rig.decisionKeys()) {
+      for await (const keys of rig.outputKeys()) {
         const now = performance.now();
         for (const key of keys.map(String)) {
           const at = sentAt.get(key);
@@ -70,7 +75,8 @@ export async function latency(
       }
     };
     await Promise.all([send(), read()]);
-    return delays.sort((a, b) => a - b)[Math.floor(delays.length * 0.99)] ?? Number.NaN;
+    const p99 = delays.sort((a, b) => a - b)[Math.floor(delays.length * 0.99)] ?? Number.NaN;
+    return { p99, bytes: (bytesWritten(child) - bytesBefore) / total };
   };
   return Rig.use(servers, PARTITIONS, run).finally(() => model.close());
 }

@@ -25,7 +25,9 @@ public class Streams {
   public static void main(String[] args) {
     String prefix = System.getenv("ARBITER_TOPIC_PREFIX");
     String[] inputs =
-        List.of("tool-failed", "write-completed", "partition-healed").stream().map(type -> prefix + "agent." + type).toArray(String[]::new);
+        List.of("tool-requested", "tool-succeeded", "tool-failed", "write-completed", "partition-healed").stream()
+            .map(type -> prefix + "agent." + type)
+            .toArray(String[]::new);
     Topology topology =
         new Topology()
             .addSource("events", inputs)

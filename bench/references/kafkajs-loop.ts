@@ -6,7 +6,13 @@ import kafkajs, { type EachBatchPayload, type KafkaMessage, type Producer } from
 
 const [mode] = process.argv.slice(2);
 const { ARBITER_TOPIC_PREFIX: prefix = '', KAFKA_BROKERS: brokers = '' } = process.env;
-const KINDS = { 'tool-failed': 'retry', 'write-completed': 'gate', 'partition-healed': 'reconciliation' };
+const KINDS = {
+  'tool-requested': 'retry',
+  'tool-succeeded': 'retry',
+  'tool-failed': 'retry',
+  'write-completed': 'gate',
+  'partition-healed': 'reconciliation',
+};
 /** The fastest of 64 kB, 256 kB and 1 MB here, since kafkajs's sends are quadratic in their size. */
 const FETCH_BYTES = 256 * 1024;
 

@@ -12,7 +12,7 @@ test('every part of the benchmark runs, with every reference', { timeout: 420_00
   const args = ['--import', 'tsx', 'bench/main.ts', '--tiny', '--json', json, '--plot', plot];
   await runProgram(process.execPath, args, { cwd: packageFile(''), env: { ...process.env, ...kafkaEnv() } });
   const rows: { measure: string; median: number | null }[] = JSON.parse(readFileSync(json, 'utf8'));
-  expect(new Set(rows.map(({ measure }) => measure)).size).toBe(21);
+  expect(new Set(rows.map(({ measure }) => measure)).size).toBe(24);
   expect(rows.filter(({ median }) => median === null)).toEqual([]);
   expect(readFileSync(plot, 'utf8')).toContain('Kafka Streams');
 });
