@@ -32,7 +32,9 @@ export class Results {
   }
 
   rows(): Row[] {
-    const all = [...this.series.values()];
+    const added = [...this.series.values()];
+    const measures = added.map(({ measure }) => measure);
+    const all = added.toSorted((a, b) => measures.indexOf(a.measure) - measures.indexOf(b.measure));
     return all.map((series) => {
       const first = all.find(({ measure }) => measure === series.measure) ?? series;
       const median = medianOf(series.values);

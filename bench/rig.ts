@@ -135,6 +135,7 @@ export class Rig {
   async *outputKeys(topics: readonly string[] = DECISION_TOPICS): AsyncGenerator<readonly (Buffer | null)[]> {
     const ended = new AbortController();
     this.child?.once('exit', () => ended.abort());
+    if (typeof this.child?.exitCode === 'number') ended.abort();
     for await (const { records } of this.log.read(wholeTopics(this.log, topics), {
       follow: true,
       signal: ended.signal,

@@ -6,7 +6,18 @@ import { bytesWritten, Rig, type Contender, type Env } from './rig.js';
 
 const PARTITIONS = 4;
 const SENT_EACH_TICK = 10;
-const MODEL_POLICY = { ...POLICY, model: { concurrency: 200, deadline_ms: 10_000 } };
+const WARM_UP_TOOL = 'warm-up';
+const MODEL_POLICY = {
+  ...POLICY,
+  tools: { [WARM_UP_TOOL]: { settle_ms: 5000 } },
+  model: { concurrency: 200, deadline_ms: 10_000 },
+};
+
+/** A process's first timer makes V8 compile the engine again, so some of the burst's doubts settle during the warm-up. */
+function nthOfBurst(n: number): AgentEvent {
+  const event = nthEvent(n, Infinity);
+  return event.type === 'tool-failed' && n % 7 === 0 ? { ...event, tool: WARM_UP_TOOL } : event;
+}
 
 /** Events a second through a backlog, counted on the `counted` topics, and the bytes that the contender sent for each. */
 export function throughput(
@@ -39,7 +50,7 @@ export async function latency(
   const run = async (rig: Rig): ReturnType<typeof latency> => {
     const child = await rig.start(contender, MODEL_POLICY, hasSlowModel ? model.env : {});
     // Both runtimes compile their hot code only after tens of thousands of events.
-    await rig.send(total, 2.5 * total, (n) => (isQuestion(n) ? nthQuestion(n) : nthEvent(n, Infinity)));
+    await rig.send(total, 2.5 * total, (n) => (isQuestion(n) ? nthQuestion(n) : nthOfBurst(n)));
     await rig.rateUntil(1.5 * total);
     const bytesBefore = bytesWritten(child);
     const sentAt = new Map<string, number>();
