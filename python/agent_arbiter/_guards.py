@@ -1,10 +1,10 @@
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ._io import Io
 from ._json import JsonObject, as_evidence, checksum, digest
-from ._local import may_pass
+from ._local import asked_wait, may_pass
 from ._tool import Applied, Call, Partly, Tool
 from ._tool_error import to_tool_error
 
@@ -31,6 +31,7 @@ class Rest:
 class Unknown:
     may_pass: bool = False
     """The guard failed as a service does when it is down."""
+    asked_wait: int = field(default=0, compare=False)
 
 
 Finding = Found | Rest | Unknown | None
@@ -66,7 +67,7 @@ async def look_up(io: Io, calls: Sequence[Call | None]) -> Finding:
         except Exception as error:
             described = to_tool_error(error)
             logger.warning("The guard of %s failed: %r", call.tool.name, described["message"])
-            unknown = unknown or Unknown(may_pass(described))
+            unknown = unknown or Unknown(may_pass(described), asked_wait(described))
             continue
         if answer is True or isinstance(answer, Applied):
             return Found(call.tool, getattr(answer, "result", None))

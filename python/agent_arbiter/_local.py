@@ -13,6 +13,7 @@ LONGEST_WAIT = 10.0
 
 NOT_SENT = {"ECONNREFUSED", "ENOTFOUND", "EAI_AGAIN", "EHOSTUNREACH", "ENETUNREACH", "UND_ERR_CONNECT_TIMEOUT"}
 CUT_OFF = {"ECONNRESET", "ECONNABORTED", "EPIPE", "ETIMEDOUT"}
+HIGH_RISKS = ("high", "critical")
 
 
 def may_pass(error: JsonObject) -> bool:
@@ -28,11 +29,16 @@ def may_have_applied(tool: Tool, error: JsonObject) -> bool:
         return False
     if status >= 500 or status == 408 or error.get("code") in CUT_OFF or WORDS_OF_DOUBT.search(error["message"]):
         return True
-    return tool.settings.get("idempotency") == "non_idempotent" and not error.get("answered") and status < 400
+    is_strict = tool.settings.get("idempotency") == "non_idempotent" or tool.settings.get("risk") in HIGH_RISKS
+    return is_strict and not error.get("answered") and status < 400
+
+
+def asked_wait(error: JsonObject) -> int:
+    asked = error.get("headers", {}).get("retry-after", "")
+    return int(asked) if asked.isdecimal() else 0
 
 
 def wait_before_retry(error: JsonObject, retries_made: int) -> float | None:
     """None if an idempotent call that failed so is not tried again."""
-    asked = error.get("headers", {}).get("retry-after", "")
-    wait: float = max(int(asked) if asked.isdecimal() else 0, FIRST_WAIT * 2**retries_made * (1 + random.random()))
+    wait: float = max(asked_wait(error), FIRST_WAIT * 2**retries_made * (1 + random.random()))
     return wait if retries_made < RETRIES and may_pass(error) and wait <= LONGEST_WAIT else None

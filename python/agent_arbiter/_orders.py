@@ -44,6 +44,8 @@ class OrderFollower:
         self._repairs: list[object] = []
         self._asked = (events.first_call, 0.0)
         self._is_holder = False
+        # When the pause that a guard's service asked for is over.
+        self._rests_until = 0.0
 
     @property
     def time_left(self) -> float:
@@ -99,6 +101,12 @@ class OrderFollower:
     def _guarded_calls(self, decision: JsonObject) -> list[Call | None]:
         return calls_named(decision["guard_conditions"], self._events.first_call, self.made)
 
+    async def _look_up(self, calls: list[Call | None]) -> Finding:
+        finding = await look_up(self._io, calls)
+        if isinstance(finding, Unknown):
+            self._rests_until = time.monotonic() + finding.asked_wait
+        return finding
+
     async def _sit_out(self, decision: JsonObject, action: JsonObject) -> Found | None:
         """Looks for the effect until the next decision. A claim's wait also ends with its time, or with any news."""
         conversation, calls, started_at = self.conversation, self._guarded_calls(decision), time.monotonic()
@@ -114,7 +122,7 @@ class OrderFollower:
             if is_aside and conversation.last_move > decision["sequence"]:
                 break
             looked_at = time.monotonic()
-            if looks and isinstance(finding := await look_up(self._io, calls), Found):
+            if looks and looked_at >= self._rests_until and isinstance(finding := await self._look_up(calls), Found):
                 return finding
             conversation.discount(time.monotonic() - looked_at)
             await conversation.listen(min(_gap_after(started_at) if looks else math.inf, until - time.monotonic()))
@@ -126,8 +134,13 @@ class OrderFollower:
         """A guard that is down with its service is asked again for as long as the order stands."""
         started_at, calls = time.monotonic(), self._guarded_calls(order)
         while calls:
-            finding = await look_up(self._io, calls)
-            gap = min(_gap_after(started_at), min(seconds_left(order), self.time_left) - GIVE_UP_BEFORE)
+            last_at = time.monotonic() + min(seconds_left(order), self.time_left) - GIVE_UP_BEFORE
+            while (
+                rest := min(self._rests_until, last_at) - time.monotonic()
+            ) > 0 and self.conversation.latest is order:
+                await self.conversation.listen(rest)
+            finding = await self._look_up(calls)
+            gap = min(_gap_after(started_at), last_at - time.monotonic())
             may_pass = finding == Unknown(may_pass=True) and gap > 0
             if not isinstance(finding, Found):
                 await self.conversation.listen(gap if may_pass else 0)

@@ -30,7 +30,7 @@ class Outbox:
         self._leases: dict[Callable[[], JsonObject], float] = {}
         self._changed = threading.Condition()
         self._thread: threading.Thread | None = None
-        self._failures = 0
+        self._failures = self._done = 0
 
     def put(self, event: JsonObject) -> None:
         with self._changed:
@@ -48,12 +48,12 @@ class Outbox:
         with self._changed:
             self._leases.pop(renewal, None)
 
-    def flush(self) -> None:
-        """Waits until all is sent, or an attempt has failed."""
+    def flush(self, within: float = FLUSH_WITHIN) -> None:
+        """Waits until all that was put so far is sent, or an attempt has failed."""
         with self._changed:
-            failures = self._failures
+            failures, goal = self._failures, self._done + len(self._waiting)
             self._changed.notify_all()
-            self._changed.wait_for(lambda: not self._waiting or self._failures > failures, FLUSH_WITHIN)
+            self._changed.wait_for(lambda: self._done >= goal or self._failures > failures, within)
 
     def _wake(self) -> None:
         if self._thread is None:
@@ -94,6 +94,7 @@ class Outbox:
         with self._changed:
             for _ in done:
                 self._waiting.popleft()
+            self._done += len(done)
             self._failures += may_pass
             self._changed.notify_all()
         if may_pass:

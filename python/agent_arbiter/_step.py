@@ -18,6 +18,8 @@ from ._tracing import span, trace_headers, type_of_error
 # After these Arbiter has ended the step, or a person has it, so there is nothing to cancel.
 SETTLED = ("aborted", "escalated", "succeeded_elsewhere")
 OUT_OF_REACH = ("unavailable", "misconfigured")
+# A claim is read before a success of the same millisecond.
+NEXT_TICK = 0.002
 
 
 class _Signal(Exception):
@@ -83,11 +85,19 @@ class Step:
             self._give_up(ArbiterError("timeout", "The call was cancelled"))
             raise
         self._session.doubts.pop(self._effect, None)
-        if (self._orders.conversation.last_heard or {}).get("next_state") != "SUCCEEDED":
+        last = self._orders.conversation.last_heard or {}
+        if last.get("next_state") != "SUCCEEDED":
             order_id = self._orders.made[-1].order_id if self._orders.made and self._described is None else None
             is_claimable = self._is_named and not self._is_repeatable(self._tool)
             self._session.outbox.put(self._events.success(found.tool, order_id, found.result, is_claimable))
+            if self._orders.is_claimed and last.get("outcome_uncertain"):
+                await self._end_doubt()
         return found.result
+
+    async def _end_doubt(self) -> None:
+        """Until Arbiter has the success that ends a doubt, it takes the caller's next equal call for a repeat."""
+        await self._io.call(self._session.outbox.flush, min(self._session.options.claim_timeout, LEASE))
+        await self._io.sleep(NEXT_TICK)
 
     async def _under_arbiter(self) -> Found:
         following = await self._begin()

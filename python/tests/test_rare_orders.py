@@ -71,11 +71,44 @@ def test_a_lease_is_renewed_in_time_and_in_full_however_little_patience_is_left(
     assert renewals[0]["deadline"] / 1000 > time.time() + 3
 
 
-def test_a_call_after_one_that_the_last_look_found_is_meant(arbiter):
-    calls = []
+def test_a_call_after_one_that_the_last_look_found_is_meant_though_successes_travel_slowly(arbiter, monkeypatch):
+    calls, post = [], Gateway.post
+
+    def slowly(gateway, io, events, **options):
+        time.sleep(0.2 if events[0]["type"] == "tool-succeeded" else 0)
+        return post(gateway, io, events, **options)
+
+    monkeypatch.setattr(Gateway, "post", slowly)
     protect = arbiter.tool("looked", idempotency="non_idempotent", hand_back=True, already_applied=lambda *_: True)
     charge = protect(failing_once(Exception("The flange is blue"), calls))
     with workflow("last-look"):
         charge(7)
-        arbiter.flush()
         assert (charge(7), calls) == ("paid", [7, 7])
+
+
+def test_in_an_outage_an_unknown_error_at_high_risk_leaves_the_call_in_doubt(server):
+    line, calls = Line(server.port), []
+    line.cut(True)
+    protect = Arbiter(line.url, **PATIENT).tool("risky", risk="high", hand_back=True)
+    charge = protect(failing_once(Exception("The flange is blue"), calls))
+    with workflow("risky"):
+        for _ in range(2):
+            with pytest.raises(ArbiterError, match="MAY HAVE TAKEN EFFECT"):
+                charge(7)
+    line.cut(False)
+    assert calls == [7]
+
+
+def test_a_guard_that_is_throttled_is_left_alone_for_as_long_as_its_service_asks(arbiter):
+    asked_at = []
+
+    def guard(*_):
+        asked_at.append(time.monotonic())
+        if len(asked_at) == 1:
+            raise type("Busy", (Exception,), {"status_code": 429, "headers": {"Retry-After": "1"}})("Slow down")
+        return False
+
+    charge = arbiter.tool("throttled", already_applied=guard)(failing_once(TimeoutError("timed out"), []))
+    with workflow("throttled"):
+        assert charge(7) == "paid"
+    assert asked_at[1] - asked_at[0] >= 1

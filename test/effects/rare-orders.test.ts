@@ -2,7 +2,7 @@ import { afterEach, expect, test, vi } from 'vitest';
 import { ERRORS, workflow } from '../handlers/retry/events.js';
 import type { Loose } from '../support/scenario.js';
 import { bank, error, IS_LOST, LANDS_LATE, outcomeOf, refuses } from './bank.js';
-import { world, type World } from './world.js';
+import { never, sleep, world, type World } from './world.js';
 
 afterEach(() => void vi.useRealTimers());
 
@@ -141,4 +141,43 @@ test('a replay that fails after its step went on with a partial result ends at o
     partialResult: () => ({ hits: [1] }),
   });
   expect([await search(turn('1')), (await search(turn('1'))).code]).toEqual([{ hits: [1] }, 'aborted']);
+});
+
+test.each([
+  ['its guard found it', LANDS_LATE, {}],
+  ['it was retried behind its guard', IS_LOST, {}],
+  ['it was retried under its key', IS_LOST, { dedupesByKey: true }],
+])('a call is meant after an equal one whose success travels slowly, when %s', async (_, fate, traits) => {
+  const [run, { guarded, books }] = [world(), bank(fate)];
+  const { arbiter } = run.start({}, (topic) => topic === 'agent.tool-succeeded' && sleep(200));
+  const charge = arbiter.wrapTool({ ...guarded, ...traits });
+  await run.finish(charge(ORDER, turn('1')));
+  expect([await run.finish(charge(ORDER, turn('2'))), books.length]).toEqual(['receipt', 2]);
+});
+
+test('a success that cannot be delivered still reaches its caller, even past the deadline', async () => {
+  const [run, { guarded }] = [world(), bank(IS_LOST)];
+  const { arbiter } = run.start({ claimTimeoutMs: 60_000 }, (topic) => topic === 'agent.tool-succeeded' && never());
+  const charge = arbiter.wrapTool({ ...guarded, dedupesByKey: true });
+  expect(await run.finish(charge(ORDER, turn('1', { timeoutMs: 20_000 })))).toBe('receipt');
+});
+
+test('in an outage, an unknown error of a call at high risk leaves it in doubt', async () => {
+  const [run, { unguarded, requests }] = [world(), bank(refuses(error('The flange is blue')))];
+  const charge = caller(run, { ...unguarded, idempotency: undefined }, LOCAL);
+  run.restart(600_000);
+  expect((await charge(turn('1', { risk: 'high' }))).outcomeUncertain).toBe(true);
+  await charge(turn('2', { risk: 'high' }));
+  expect(requests).toHaveLength(1);
+});
+
+test('a guard that is throttled is left alone for as long as its service asks', async () => {
+  const [run, { guarded, books }, askedAt] = [world(), bank(IS_LOST), [] as number[]];
+  const alreadyApplied = () => {
+    if (askedAt.push(Date.now()) > 2) return { applied: false };
+    throw error('Slow down', { status: 429, headers: { 'Retry-After': '20' } });
+  };
+  expect([await caller(run, { ...guarded, alreadyApplied })(turn('1')), books.length]).toEqual(['receipt', 1]);
+  const [first = 0, second = 0, third = 0] = askedAt;
+  expect(Math.min(second - first, third - second)).toBeGreaterThanOrEqual(20_000);
 });

@@ -106,12 +106,13 @@ export function world({
       const command = { ...signature, action, review: { kind, key, decision_id, ...choices } };
       engine.append(TOPIC.commands, key, JSON.stringify(command));
     },
-    /** `beforeSend` may kill the process. */
-    start(options: ClientOptions = {}, beforeSend?: (topic: string) => void): Process {
+    /** `beforeSend` may kill the process, or delay the event. */
+    start(options: ClientOptions = {}, beforeSend?: (topic: string) => unknown): Process {
       const { promise: died, resolve } = resolvers();
       const cutOff: Log = Object.assign(Object.create(log), {
         async append(...given: Parameters<Log['append']>) {
-          beforeSend?.(given[0]);
+          const delay = beforeSend?.(given[0]);
+          if (delay instanceof Promise) await delay;
           return process.isAlive ? log.append(...given) : never();
         },
         async *read(...given: Parameters<Log['read']>) {

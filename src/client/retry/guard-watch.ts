@@ -38,7 +38,8 @@ export class GuardWatch<Args, Result> {
       !(aside && conversation.hasMovedSince(decision));
     const looks = conditions.length > 0 && guards.canCheck(conditions);
     while (isWaiting()) {
-      const result = looks ? await this.unlessOver(guards.check(conditions), isWaiting, until) : undefined;
+      const isDue = looks && Date.now() >= guards.restsUntil;
+      const result = isDue ? await this.unlessOver(guards.check(conditions), isWaiting, until) : undefined;
       if (result?.found === 'all') return result;
       await conversation.pauseWhile(isWaiting, Math.min(looks ? gapAfter(startedAt) : Infinity, until - Date.now()));
     }
@@ -50,9 +51,12 @@ export class GuardWatch<Args, Result> {
     const { conversation, guards } = this;
     const startedAt = Date.now();
     const isStanding = (): boolean => conversation.latest === order;
+    const lastAt = giveUpAt - GIVE_UP_BEFORE_MS;
     for (;;) {
+      const restMs = Math.min(guards.restsUntil, lastAt) - Date.now();
+      if (restMs > 0) await conversation.pauseWhile(isStanding, restMs);
       const result = await guards.check(order.guard_conditions);
-      const gap = Math.min(gapAfter(startedAt), giveUpAt - GIVE_UP_BEFORE_MS - Date.now());
+      const gap = Math.min(gapAfter(startedAt), lastAt - Date.now());
       if (result.found !== 'unknown' || !result.mayPass || gap <= 0 || !isStanding()) return result;
       await conversation.pauseWhile(isStanding, gap);
     }

@@ -1,7 +1,7 @@
 import { digest } from '../../engine/decide/cause.js';
 import type { GuardCondition } from '../../messages/decisions/retry.js';
 import { checksumOf } from '../json.js';
-import { mayPass } from './local-rule.js';
+import { askedWaitMs, mayPass } from './local-rule.js';
 import type { StepEvents, StepSetup } from './step-events.js';
 import { toToolError } from './tool-error.js';
 import type { Call, Tool } from './types.js';
@@ -16,6 +16,9 @@ export type GuardResult<Args, Result> =
 
 /** Looks a step's earlier calls up in their tools' own records. */
 export class Guards<Args, Result> {
+  /** When the pause that a guard's service asked for is over. */
+  restsUntil = 0;
+
   constructor(
     private readonly setup: StepSetup<Args, Result>,
     private readonly events: StepEvents<Args, Result>,
@@ -79,7 +82,9 @@ export class Guards<Args, Result> {
         } else if (answer?.applied !== false) unknown = { found: 'unknown' };
       } catch (error) {
         deadline.signal.throwIfAborted();
-        unknown ??= { found: 'unknown', error, mayPass: mayPass(await toToolError(error)) };
+        const described = await toToolError(error);
+        this.restsUntil = Math.max(this.restsUntil, Date.now() + askedWaitMs(described));
+        unknown ??= { found: 'unknown', error, mayPass: mayPass(described) };
       }
     }
     return unknown ?? rest ?? { found: 'nothing' };

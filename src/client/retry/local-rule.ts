@@ -1,3 +1,4 @@
+import { highestRisk, isHighRisk, type Risk } from '../../messages/risk.js';
 import type { ToolError } from '../../messages/tool-error.js';
 import type { Guards } from './guards.js';
 import type { StepCalls } from './step-calls.js';
@@ -21,12 +22,19 @@ export function mayPass({ http_status: status = 0, code = '' }: ToolError): bool
 }
 
 /** As Arbiter judges doubt, with only the plainest signs. */
-export function mayHaveApplied({ idempotency }: Pick<Tool<never, unknown>, 'idempotency'>, error: ToolError): boolean {
+export function mayHaveApplied(
+  { idempotency }: Pick<Tool<never, unknown>, 'idempotency'>,
+  error: ToolError,
+  risk?: Risk,
+): boolean {
   const { http_status: status = 0, code = '', message, answered } = error;
   if (idempotency === 'idempotent' || NOT_SENT.test(code)) return false;
   if (status >= 500 || status === 408 || CUT_OFF.test(code) || WORDS_OF_DOUBT.test(message)) return true;
-  return idempotency === 'non_idempotent' && !answered && status < 400;
+  return (idempotency === 'non_idempotent' || isHighRisk(highestRisk(risk))) && !answered && status < 400;
 }
+
+export const askedWaitMs = (error: ToolError | undefined): number =>
+  1000 * (Number(error?.headers?.['retry-after']) || 0);
 
 /** The step's result, if two retries of an idempotent call or the guard of an unsafe one give it. */
 export async function tryLocally<Args, Result>(
@@ -41,8 +49,7 @@ export async function tryLocally<Args, Result>(
   }
   for (let retry = calls.made.length - 1; retry < RETRIES; retry++) {
     const error = calls.failure?.described;
-    const askedMs = 1000 * (Number(error?.headers?.['retry-after']) || 0);
-    const waitMs = Math.max(askedMs, FIRST_WAIT_MS * 2 ** retry * (1 + Math.random()));
+    const waitMs = Math.max(askedWaitMs(error), FIRST_WAIT_MS * 2 ** retry * (1 + Math.random()));
     if (error === undefined || !mayPass(error) || waitMs > LONGEST_WAIT_MS) break;
     await deadline.pause(waitMs);
     const done = await calls.attempt(call);

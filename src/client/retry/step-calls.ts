@@ -29,6 +29,8 @@ export class StepCalls<Args, Result> {
   failure: Failure<Args, Result> | undefined;
   /** Whether the last call is one on which Arbiter has not ruled. */
   isUnjudged = false;
+  /** Settles once the step's success has reached the log, or cannot. */
+  successSent: Promise<unknown> | undefined;
 
   constructor(
     private readonly setup: StepSetup<Args, Result>,
@@ -96,15 +98,15 @@ export class StepCalls<Args, Result> {
   }
 
   succeed(call: Pick<Call<Args, Result>, 'tool' | 'orderId'>, result: Result): Done<Result> {
-    this.tell(this.events.success(call, result));
+    this.successSent = this.tell(this.events.success(call, result));
     return { result };
   }
 
   /** Sends news that must not delay or fail the caller. */
-  tell(input: EventInput): void {
+  async tell(input: EventInput): Promise<void> {
     const { connection, options } = this.setup;
     try {
-      void this.conversation.tell(connection.prepare(input, options));
+      await this.conversation.tell(connection.prepare(input, options));
     } catch (error) {
       connection.warn(error);
     }

@@ -1,6 +1,6 @@
 import { Conversation, outage } from '../connection/conversation.js';
 import { ArbiterError, asArbiterError } from '../error.js';
-import type { LocalDoubt } from './claims.js';
+import { LEASE_MS, type LocalDoubt } from './claims.js';
 import { finalError } from './final-error.js';
 import { Guards } from './guards.js';
 import { mayHaveApplied, tryLocally } from './local-rule.js';
@@ -13,6 +13,8 @@ const SETTLED = new Set(['aborted', 'escalated', 'succeeded_elsewhere']);
 /** These leave a client that has a rule of its own to use it. */
 const OUT_OF_REACH = new Set(['unavailable', 'misconfigured']);
 const LOCAL_ANSWER_TIMEOUT_MS = 3000;
+/** A claim is read before a success of the same millisecond. */
+const NEXT_TICK_MS = 2;
 
 /** One logical call of a wrapped tool, from its claim to its end. */
 export class ToolStep<Args, Result> {
@@ -76,7 +78,20 @@ export class ToolStep<Args, Result> {
       orders.renewLease(next);
       next = (await calls.attempt(next)) ?? (await orders.report());
     }
+    await this.endDoubt();
     return next.result;
+  }
+
+  /** Until Arbiter has the success that ends a doubt, it takes the caller's next equal call for a repeat, and stops it. */
+  private async endDoubt(): Promise<void> {
+    const { deadline, claims } = this.setup;
+    const { successSent } = this.calls;
+    if (!successSent || !this.orders.isClaimed || !this.conversation.lastHeard?.outcome_uncertain) return;
+    // The caller gets its result even if its time runs out here.
+    await deadline
+      .pause(Math.min(claims.answerMs, LEASE_MS), successSent)
+      .then(() => deadline.pause(NEXT_TICK_MS))
+      .catch(() => undefined);
   }
 
   /** Claims an unsafe call of a named workflow. With no answer, only the guard can tell a replay from a first call. */
@@ -99,7 +114,8 @@ export class ToolStep<Args, Result> {
     const { setup, conversation, calls, orders, earlierDoubt } = this;
     const { tool } = calls.made.at(-1) ?? setup;
     const [isLocal, described] = [this.isOutOfReach(error), calls.failure?.described];
-    const mayHaveRun = calls.isUnjudged && !(isLocal && described && !mayHaveApplied(tool, described));
+    const mayHaveRun =
+      calls.isUnjudged && !(isLocal && described && !mayHaveApplied(tool, described, setup.options.risk));
     const isInDoubt = mayHaveRun && tool.idempotency !== 'idempotent';
     const isSettled = SETTLED.has(error.code);
     const outcomeUncertain =
@@ -116,6 +132,6 @@ export class ToolStep<Args, Result> {
   }
 
   private cancel(hasCallStarted: boolean): void {
-    this.calls.tell({ ...this.events.skip('cancelled'), call_started: hasCallStarted });
+    void this.calls.tell({ ...this.events.skip('cancelled'), call_started: hasCallStarted });
   }
 }
