@@ -29,6 +29,15 @@ export function readTime(value: string | number): number {
   return at;
 }
 
+/** A time is sent as epoch milliseconds, and one this early would be read as a mistake for seconds. */
+export function checkSendable(time: number): void {
+  if (time < LEAST_EPOCH_MS)
+    throw new InputError(
+      'invalid_event',
+      `the time ${formatTime(time)} is before March 1973: leave out one that is not set`,
+    );
+}
+
 function fromEpoch(value: number): number {
   if (value < LEAST_EPOCH_MS) throw new InputError('invalid_event', `${value} looks like epoch seconds: send ${HOW}`);
   if (!(value <= GREATEST_EPOCH_MS)) {

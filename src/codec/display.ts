@@ -7,17 +7,17 @@ import { shapeOf, type Shape } from './shape.js';
 
 /** A message as it is printed: its times in ISO 8601, and its fields in the schema's order. */
 export function withIsoTimes(schema: z.ZodType, message: object): Record<string, unknown> {
-  return convert(shapeOf(schema), message) as Record<string, unknown>;
+  return mapTimes(shapeOf(schema), message, formatTime) as Record<string, unknown>;
 }
 
-function convert(shape: Shape, value: unknown): unknown {
+export function mapTimes(shape: Shape, value: unknown, map: (time: number) => unknown): unknown {
   if (value === null || value === undefined) return value;
-  if (shape.type === 'time') return typeof value === 'number' ? formatTime(value) : value;
-  if (shape.type === 'array') return (value as unknown[]).map((item) => convert(shape.items, item));
+  if (shape.type === 'time') return typeof value === 'number' ? map(value) : value;
+  if (shape.type === 'array') return (value as unknown[]).map((item) => mapTimes(shape.items, item, map));
   if (shape.type !== 'record') return value;
   const result: Record<string, unknown> = {};
   for (const field of shape.fields) {
-    const member = convert(field.shape, (value as Record<string, unknown>)[field.name]);
+    const member = mapTimes(field.shape, (value as Record<string, unknown>)[field.name], map);
     if (member !== undefined) result[field.name] = member;
   }
   return result;

@@ -56,18 +56,18 @@ export async function openGateway(log: Log, options: GatewayOptions): Promise<Ga
     .post('/v1/events', jsonOnly, limitBody(MOST_BODY_BYTES), async (context) => {
       const { wait_ms: waitMs } = checked(eventsQuery, context.req.query());
       const gone = callerGone(context);
-      if (waitMs > 0) room.checkRoom();
-      const posted = await append(log, context);
-      if (waitMs === 0) return answer(context, { accepted: posted.length }, 202);
-      const events = posted.map(({ event }) => event);
-      const news = await room.answersTo(events, waitMs, gone);
-      const decisions = news.decisions.map((decision) => whole(decision, posted));
-      return answer(context, { accepted: posted.length, ...printed({ ...news, decisions }) }, 202);
+      return room.admit(waitMs, async () => {
+        const posted = await append(log, context);
+        if (waitMs === 0) return answer(context, { accepted: posted.length }, 202);
+        const events = posted.map(({ event }) => event);
+        const news = await room.answersTo(events, waitMs, gone);
+        const decisions = news.decisions.map((decision) => whole(decision, posted));
+        return answer(context, { accepted: posted.length, ...printed({ ...news, decisions }) }, 202);
+      });
     })
     .get('/v1/decisions', async (context) => {
       const query = checked(decisionsQuery, context.req.query());
-      if (query.wait_ms > 0) room.checkRoom();
-      return answer(context, printed(await room.newsOf(query, callerGone(context))));
+      return answer(context, printed(await room.admit(query.wait_ms, () => room.newsOf(query, callerGone(context)))));
     })
     .get('/v1/contracts', async (context) => {
       const { role } = checked(contractsQuery, context.req.query());

@@ -32,6 +32,7 @@ interface KeyEvents {
 /** The requests that wait for decisions. It stores nothing, so a waiter can go on at any other gateway. */
 export class WaitingRoom {
   private readonly waiters = new Set<Wakeup>();
+  private admitted = 0;
   private isClosed = false;
   /** Many searches start from about the same time, and each lookup asks every partition's broker. */
   private readonly offsets = new LRUCache<string, number[], { topic: string; time: number }>({
@@ -56,13 +57,16 @@ export class WaitingRoom {
     for (const wakeup of this.waiters) wakeup.notify();
   }
 
-  /** Throws if one more waiter would be too many. */
-  checkRoom(): void {
-    if (this.waiters.size >= this.mostWaiters)
+  /** Runs a request that may wait, unless it would be one too many. */
+  async admit<Result>(waitMs: number, request: () => Promise<Result>): Promise<Result> {
+    if (waitMs === 0) return request();
+    if (this.admitted >= this.mostWaiters)
       throw new HttpError(
         429,
         `This gateway holds ${this.mostWaiters} waiting calls already. Ask another, or try again.`,
       );
+    this.admitted++;
+    return request().finally(() => this.admitted--);
   }
 
   newsOf(query: z.output<typeof decisionsQuery>, gone: AbortSignal): Promise<News> {

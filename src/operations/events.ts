@@ -2,8 +2,10 @@ import { UsageError } from '../base/errors.js';
 import { stringifyJson } from '../base/json/stringify.js';
 import type { Json } from '../base/json/value.js';
 import { MAX_EVENT_BYTES } from '../base/limits.js';
+import { checkSendable } from '../base/time.js';
 import { readDecoded } from '../codec/codec.js';
-import { withIsoTimes } from '../codec/display.js';
+import { mapTimes, withIsoTimes } from '../codec/display.js';
+import { shapeOf } from '../codec/shape.js';
 import { tooLarge } from '../codec/value-splitter.js';
 import { topicsFrom, wholeTopics, type Log } from '../log/log.js';
 import { partitionForKey } from '../log/partitioner.js';
@@ -25,9 +27,10 @@ export interface EncodedEvent {
   readonly value: Buffer;
 }
 
-/** Throws `InputError` for an event that is too large. */
+/** Throws `InputError` for an event that is too large, or that would be refused when it is read. */
 export async function encodeEvent(log: Pick<Log, 'encode'>, event: AgentEvent): Promise<EncodedEvent> {
   const topic = eventTopic(event.type);
+  mapTimes(shapeOf(EVENTS[event.type].schema), event, checkSendable);
   const value = await log.encode(topic, event);
   if (value.length > MAX_EVENT_BYTES) throw tooLarge(value.length);
   return { topic, key: keyOf(event), value };

@@ -76,6 +76,15 @@ describe('POST /v1/events', () => {
       { error: expect.stringMatching(/^type: must be one of/) },
     ],
     [[], 400, { error: 'The body holds no event.' }],
+    // What Go writes for a time that was never set.
+    [failure('a', { deadline: '0001-01-01T00:00:00Z' }), 400, { error: expect.stringContaining('0001-01-01') }],
+    [
+      healed('h', {
+        snapshots: ['a', 'b'].map((agent_id) => ({ agent_id, state: {}, updated_at: '1970-01-01T00:00Z' })),
+      }),
+      400,
+      { error: expect.stringContaining('1970-01-01') },
+    ],
     [failure('a', { arguments: 'x'.repeat(1_100_000) }), 413, { index: 0 }],
     [failure('a', { arguments: JSON.parse('['.repeat(100) + ']'.repeat(100)) }), 400, { index: 0 }],
     [Array(1001).fill(failure('a')), 413, { error: 'A request holds at most 1000 events.' }],
@@ -252,6 +261,15 @@ describe('the guards', () => {
     leave.abort();
     expect(await waiting).toBe('left');
     await until(async () => (await call(`${path}1`)).status === 200, 'a free place', 20_000);
+  });
+
+  test('count a waiter while its events are being appended', async () => {
+    const log = liveLog();
+    const append = vi.spyOn(log, 'append').mockReturnValueOnce(new Promise(() => undefined));
+    const { post } = await gatewayOn(log, { mostWaiters: 1 });
+    void post(failure('a'), 1000).catch(() => undefined);
+    await until(() => append.mock.calls.length > 0);
+    expect((await post(failure('b'), 1000)).status).toBe(429);
   });
 });
 
