@@ -61,10 +61,10 @@ export async function inspect(
   const storedMarks = isCopy ? undefined : storedMeta<StoredMarks>(stored, MARKS_KEY);
   const { progress } = stored;
   const offsets = { ...(progress === 'corrupt' ? groupOffsets : progress?.offsets) };
-  // An owner of an earlier release drops the offsets of the topics that it does not know, and the group keeps them.
+  // An owner of an earlier release drops the offsets of the topics that it does not know, and leaves their marks alone.
   for (const topic of LATER_EVENT_TYPES.map(eventTopic)) {
-    const offset = groupOffsets[topic];
-    if (offset !== undefined) offsets[topic] ??= offset;
+    const offset = Math.max(storedMarks?.inputs[topic]?.[0] ?? 0, groupOffsets[topic] ?? 0);
+    if (offset > 0) offsets[topic] ??= offset;
   }
   const ahead = Object.entries(groupOffsets).filter(([topic, offset]) => offset > (offsets[topic] ?? 0));
   const state = `${cluster.nameOf(TOPIC.state)} partition ${partition}`;
