@@ -57,7 +57,7 @@ groups:
             runbook: docs/guides/runbook.md#arbiterstatesize,
           }
       - alert: ArbiterManyKeys
-        expr: sum by (job, instance) (arbiter_keys) > 500000
+        expr: sum by (job, instance, thread) (arbiter_keys) > 500000
         for: 15m
         labels: { severity: ticket }
         annotations: { summary: An instance holds very many keys., runbook: docs/guides/runbook.md#arbitermanykeys }

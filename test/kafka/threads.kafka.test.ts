@@ -26,7 +26,8 @@ test('threads share the partitions, answer as one process, and stop together', a
   await world.send(...events);
   await Promise.all(events.map(({ event_id }) => world.decisionFor(event_id)));
   await until(async () => threadsIn(await series('arbiter_decisions_total')).size === 2, 'decisions of each thread');
-  expect(await series('process_cpu_seconds_total')).toHaveLength(1);
+  for (const name of ['process_cpu_seconds_total', 'process_start_time_seconds'])
+    expect(await series(name)).toHaveLength(1);
   expect(await series('arbiter_commit_seconds_bucket')).not.toEqual([]);
   expect((await processor.get('/healthz')).status).toBe(200);
 

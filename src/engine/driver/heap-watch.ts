@@ -1,6 +1,7 @@
 import { constants, PerformanceObserver, type NodeGCPerformanceDetail } from 'node:perf_hooks';
 import { getHeapSpaceStatistics, getHeapStatistics, setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
+import { isMainThread } from 'node:worker_threads';
 import type { Logger } from 'pino';
 import type { MemoryPressure } from '../scheduler.js';
 import type { MemoryGauge } from '../setup.js';
@@ -87,8 +88,10 @@ export class HeapWatch implements MemoryGauge {
   private measure(): void {
     const alive = oldBytes();
     this.share = alive / this.limitBytes;
-    // V8 would let a large heap grow to as much as four times what is alive before it collects again.
-    const growth = Math.max(LEAST_GROWTH, Math.min(LEAST_GROWTH_BYTES, this.limitBytes / 10) / alive);
+    // V8 would let a large heap grow to as much as four times what is alive before it collects again. The setting is the
+    // whole process's, so a thread with a small heap must not go by its own.
+    const size = isMainThread ? alive : process.memoryUsage.rss();
+    const growth = Math.max(LEAST_GROWTH, Math.min(LEAST_GROWTH_BYTES, this.limitBytes / 10) / size);
     setFlagsFromString(`--heap-growing-percent=${Math.round(100 * growth)}`);
     this.pressure = pressureAt(this.share, this.ticks);
   }

@@ -9,7 +9,7 @@ const MARK_LENGTH = 16;
 
 /** A `Set` throws at 2^24 slots, and reuses those of deleted entries only while it is at most half full. */
 const MOST_IN_A_SET = 8_000_000;
-/** A mark takes about 80 bytes, so one partition's marks get at most a twelfth of the heap. */
+/** A mark takes 80 bytes in a large transaction and 220 alone, so one partition's marks get at most a fifth of the heap. */
 const HEAP_BYTES_FOR_EACH_MARK = 1000;
 /** Forgetting millions at once would hold up the partition. */
 const MOST_FORGOTTEN_AT_ONCE = 50_000;

@@ -13,7 +13,9 @@ registry.setDefaultLabels({ thread });
 /** Every thread would give the same figures for the process, and a sum would count them over and over. */
 async function ownMetrics(): Promise<object[]> {
   const metrics = await registry.getMetricsAsJSON();
-  return metrics.filter(({ name }) => thread === 0 || !name.startsWith('process_'));
+  const own = metrics.filter(({ name }) => thread === 0 || !name.startsWith('process_'));
+  // The label keeps the threads' series apart, and some would otherwise be left out as having no sum.
+  return own.map((metric) => ({ ...metric, aggregator: 'first' }));
 }
 
 parentPort?.on('message', (message: ThreadMessage) => {
