@@ -43,7 +43,8 @@ export class Fetcher {
   private readonly connections: Connections;
   /** In the order in which they are asked for. One that got records goes to the back, so none starves. */
   private readonly subscriptions = new Set<Subscription>();
-  private readonly inFlight = new Set<Subscription>();
+  /** A set that is filled and emptied for every fetch would leave its dead tables in the old space, and hasten full collections. */
+  private readonly inFlight = new WeakMap<Subscription, boolean>();
   private readonly busyLeaders = new Set<string>();
   private readonly failures = new Map<string, number>();
 
@@ -70,16 +71,12 @@ export class Fetcher {
 
   /** Starts a fetch from each leader that has none. Call it when a reader has made room. */
   poll(): void {
-    if (
-      this.inFlight.size === this.subscriptions.size &&
-      [...this.subscriptions].every((each) => this.inFlight.has(each))
-    )
-      return;
+    if ([...this.subscriptions].every((each) => this.inFlight.get(each))) return;
     const { shortPollMs = LONG_POLL_MS } = this.options;
     for (const [leader, all] of byLeader(this.cluster, this.subscriptions)) {
       const id = leader ? `${leader.host}:${leader.port}` : '';
       if (this.busyLeaders.has(id)) continue;
-      const wanted = all.filter((each) => each.wantsMore && !this.inFlight.has(each));
+      const wanted = all.filter((each) => each.wantsMore && !this.inFlight.get(each));
       if (wanted.length > 0)
         void this.round(id, leader, wanted, wanted.length < all.length ? shortPollMs : LONG_POLL_MS);
     }
@@ -92,7 +89,7 @@ export class Fetcher {
     maxWaitMs: number,
   ): Promise<void> {
     this.busyLeaders.add(id);
-    for (const each of wanted) this.inFlight.add(each);
+    for (const each of wanted) this.inFlight.set(each, true);
     try {
       const nextAt = performance.now() + (this.options.minIntervalMs ?? 0);
       const isAtEnd = await this.fetch(
@@ -107,7 +104,7 @@ export class Fetcher {
       if (isRetriable(error)) await this.recover(id, error);
       else for (const each of wanted) this.end(each, error);
     }
-    for (const each of wanted) this.inFlight.delete(each);
+    for (const each of wanted) this.inFlight.set(each, false);
     this.busyLeaders.delete(id);
     this.poll();
     // Forget the failures of a broker that no longer leads any subscribed partition.
