@@ -64,8 +64,10 @@ const MEASURES: Record<(typeof PARTS)[number], (servers: Env, run: number) => Pr
       if (contender === 'arbiter') results.add(BYTES, "a backlog of a fleet's events", bytes);
     }
   },
-  async latency(servers) {
+  async latency(servers, run) {
     const seconds = options.tiny ? 0.2 : 10;
+    // A new broker spends over half a core on compiling its code for small transactions, for about a minute.
+    if (run === 0 && !options.tiny) await latency(servers, 'arbiter', 3 * seconds);
     const { p99, bytes } = await latency(servers, 'arbiter', seconds);
     results.add(P99, 'arbiter', p99);
     results.add(BYTES, '1,000 events a second', bytes);
