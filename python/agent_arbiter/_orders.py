@@ -135,10 +135,9 @@ class OrderFollower:
         started_at, calls = time.monotonic(), self._guarded_calls(order)
         while calls:
             last_at = time.monotonic() + min(seconds_left(order), self.time_left) - GIVE_UP_BEFORE
-            while (
-                rest := min(self._rests_until, last_at) - time.monotonic()
-            ) > 0 and self.conversation.latest is order:
-                await self.conversation.listen(rest)
+            ask_at = min(self._rests_until, last_at)
+            while time.monotonic() < ask_at and self.conversation.latest is order:
+                await self.conversation.listen(ask_at - time.monotonic())
             finding = await self._look_up(calls)
             gap = min(_gap_after(started_at), last_at - time.monotonic())
             may_pass = finding == Unknown(may_pass=True) and gap > 0
