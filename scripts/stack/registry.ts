@@ -28,6 +28,8 @@ export async function startRegistry(): Promise<LocalRegistry> {
       `-Dquarkus.http.host=${LOOPBACK}`,
       `-Dquarkus.http.port=${port}`,
       `-Dquarkus.datasource.jdbc.url=jdbc:h2:file:${join(directory.path, 'registry')};WRITE_DELAY=0`,
+      // Its H2 database fails writes that overlap, even under different subjects. With one thread they take turns.
+      '-Dquarkus.thread-pool.max-threads=1',
       '-jar',
       jar,
     ],
