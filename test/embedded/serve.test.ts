@@ -107,6 +107,15 @@ test("operators' commands work on the folder while it is served", async () => {
   expect((await call('/metrics')).text).toMatch(/^arbiter_decisions_total.* [1-9]/m);
 });
 
+test('doctor asks for no Kafka where a folder is in use, and still checks the policy', async () => {
+  const env = { ARBITER_DATA: newFolder() };
+  expect(await arbiter(['doctor'], env)).toMatchObject({ status: 0, stdout: expect.stringContaining('not checked') });
+  expect(await arbiter(['doctor', '--policy', tempFile('retry: { no_such_key: 1 }')], env)).toMatchObject({
+    status: 1,
+    stdout: expect.stringContaining('no_such_key'),
+  });
+});
+
 test('trims old records, but no dead letter, state or undecided event', async () => {
   const folder = newFolder();
   const { post, news, running } = await served(['--data', folder, '--keep', '1s']);

@@ -12,6 +12,8 @@ afterAll(cleanUp);
 
 const RULES = packageFile('monitoring/alerts.yml');
 const rules: Loose[] = parse(readFileSync(RULES, 'utf8')).groups[0].rules;
+const testRules = (tests: object[]) =>
+  runProgram('promtool', ['test', 'rules', tempFile(JSON.stringify({ rule_files: [RULES], tests }))]);
 
 /** For each alert: a series, its values when all is well and when it is not, and the labels that the alert then has. */
 const CASES: Record<string, [string, string, string, object]> = {
@@ -54,9 +56,13 @@ test('promtool takes the rules, and each fires when it should and not otherwise'
     }));
   });
   expect(await runProgram('promtool', ['check', 'rules', RULES])).toContain('SUCCESS');
-  expect(
-    await runProgram('promtool', ['test', 'rules', tempFile(JSON.stringify({ rule_files: [RULES], tests }))]),
-  ).toContain('SUCCESS');
+  expect(await testRules(tests)).toContain('SUCCESS');
+});
+
+test('keys are counted for each thread, since each has its own heap', async () => {
+  const input_series = [0, 1].map((thread) => ({ series: `arbiter_keys{thread="${thread}"}`, values: '300000x20' }));
+  const alert_rule_test = [{ eval_time: '20m', alertname: 'ArbiterManyKeys', exp_alerts: [] }];
+  expect(await testRules([{ interval: '1m', input_series, alert_rule_test }])).toContain('SUCCESS');
 });
 
 test('each alert has its section in the runbook, and names a metric that exists', async () => {
