@@ -97,7 +97,8 @@ export async function questionRate(servers: Env, questions: number): Promise<num
   const model = await modelServer(() => sleep(500, TRANSIENT));
   const run = async (rig: Rig): Promise<number> => {
     await rig.send(0, questions, nthQuestion);
-    await rig.start('arbiter', MODEL_POLICY, model.env);
+    // They all wait at once, and those past the limit would get the safe decision with no call.
+    await rig.start('arbiter', { ...MODEL_POLICY, engine: { max_parked_events: questions } }, model.env);
     const rate = await rig.rateUntil(questions);
     if (model.requests.length !== questions)
       throw new Error(`${questions} questions made ${model.requests.length} calls`);
