@@ -34,7 +34,10 @@ export async function printTable(
 ): Promise<void> {
   const { default: widthOf } = await import('string-width');
   const cells = [head, ...rows].map((row) => row.map((cell) => printable(String(cell))));
-  const widths = head.map((_, column) => cells.reduce((most, row) => Math.max(most, widthOf(row[column] ?? '')), 0));
+  // The last column is not padded. It often ends in an ellipsis, and text beyond ASCII is slow to measure.
+  const widths = head
+    .slice(0, -1)
+    .map((_, column) => cells.reduce((most, row) => Math.max(most, widthOf(row[column] ?? '')), 0));
   const padded = (cell: string, column: number): string =>
     column === head.length - 1 ? cell : cell + ' '.repeat((widths[column] ?? 0) - widthOf(cell));
   const [title = '', ...lines] = cells.map((row) => row.map(padded).join('  ').trimEnd());
