@@ -107,10 +107,10 @@ export class SqliteEngine implements Instance {
         if (topic === TOPIC.state) stored.take(record);
         else this.share(topic, record);
       }
-      if (heap.hasRoomToRestore) continue;
+      if (heap.hasRoomToRestore()) continue;
       stored.shed();
       heap.collect();
-      if (!heap.hasRoomToRestore) throw new Error(`The unfinished work does not fit in memory. ${MEMORY_REMEDY}`);
+      if (!heap.hasRoomToRestore()) throw new Error(`The unfinished work does not fit in memory. ${MEMORY_REMEDY}`);
     }
     await this.readPolicies();
     const setup = { ...embeddedSetup(options), view, memory: heap, figuresEveryMs: FIGURES_EVERY_MS };

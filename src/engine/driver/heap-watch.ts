@@ -6,11 +6,13 @@ import type { Logger } from 'pino';
 import type { MemoryPressure } from '../scheduler.js';
 import type { MemoryGauge } from '../setup.js';
 
-// Shares of the heap's limit. All are under 80%, from where V8 ends a process whose collections free little.
+// Shares of the heap's limit. None is over 80%, from where V8 ends a process whose collections free little.
 const SHORT_FROM = 0.55;
 const FULL_FROM = 0.65;
 /** Above `FULL_FROM`, so that a partition which stopped there can be restored. */
 const RESTORE_UP_TO = 0.75;
+/** With garbage counted. Above `RESTORE_UP_TO`, or a restore just under that would collect after every page. */
+const MEASURE_RESTORE_FROM = 0.8;
 
 const TICK_MS = 100;
 const TICKS_IN_ROUND = 10;
@@ -57,7 +59,9 @@ export class HeapWatch implements MemoryGauge {
     return this.share >= FULL_FROM;
   }
 
-  get hasRoomToRestore(): boolean {
+  /** A restore can fill the heap between two of V8's collections, so it may collect now. */
+  hasRoomToRestore(): boolean {
+    if (getHeapStatistics().used_heap_size >= MEASURE_RESTORE_FROM * this.limitBytes) this.collect();
     return this.share < RESTORE_UP_TO;
   }
 

@@ -55,11 +55,11 @@ async function readUpTo(
       if (record.offset >= barrier) return { stored, damaged };
       if (!record.damage) stored.take(record);
     }
-    if (heap.hasRoomToRestore) continue;
+    if (heap.hasRoomToRestore()) continue;
     const successes = stored.shed();
     if (successes > 0) log.warn({ successes }, 'memory is short, so old successes were left out of the restore');
     heap.collect();
-    if (!heap.hasRoomToRestore) break;
+    if (!heap.hasRoomToRestore()) break;
   }
   return undefined;
 }
